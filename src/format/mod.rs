@@ -1,0 +1,23 @@
+//! Nodes, leaves and instances as they are stored.
+//!
+//! Everything is made of 16-byte rows, which WGSL reads as `array<vec4<u32>>`. This module owns
+//! the sizes, offsets and bit values; `shaders/layout.wgsl` is generated from it.
+
+mod blas;
+mod leaf;
+mod link;
+mod node;
+
+pub use blas::Blas;
+pub use leaf::{PrimitiveInfo, StoredTriangle, TriangleRecord};
+pub use link::{Kind, Link};
+pub use node::Node;
+
+/// The unit of storage and of addresses.
+pub type Row = [u32; 4];
+
+/// The size of a [`Row`].
+pub const ROW_BYTES: usize = size_of::<Row>();
+
+/// The version of the layout, in buffers, shaders and files alike.
+pub const VERSION: u32 = 1;

@@ -1,0 +1,67 @@
+//! Axis-aligned boxes.
+
+use bytemuck::{Pod, Zeroable};
+use glam::Vec3;
+
+/// An axis-aligned box, laid out as DXR's: six `f32`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+pub struct Aabb {
+    /// The corner with the lowest coordinates.
+    pub min: Vec3,
+    /// The corner with the highest coordinates.
+    pub max: Vec3,
+}
+
+impl Aabb {
+    /// The box that holds nothing. It is finite, since WGSL need not honour infinities.
+    pub const EMPTY: Self = Self { min: Vec3::MAX, max: Vec3::MIN };
+
+    /// The box between two corners.
+    pub fn new(min: impl Into<Vec3>, max: impl Into<Vec3>) -> Self {
+        Self { min: min.into(), max: max.into() }
+    }
+
+    /// The smallest box that holds `points`.
+    pub fn of_points(points: impl IntoIterator<Item = Vec3>) -> Self {
+        points.into_iter().map(|p| Self::new(p, p)).fold(Self::EMPTY, Self::union)
+    }
+
+    /// The smallest box that holds both.
+    #[must_use]
+    pub fn union(self, other: Self) -> Self {
+        Self { min: self.min.min(other.min), max: self.max.max(other.max) }
+    }
+
+    /// Whether the box holds no point.
+    pub fn is_empty(self) -> bool {
+        self.min.cmpgt(self.max).any()
+    }
+
+    /// The lengths of the sides, or zero for an empty box.
+    pub fn extent(self) -> Vec3 {
+        if self.is_empty() { Vec3::ZERO } else { self.max - self.min }
+    }
+
+    /// The middle of the box.
+    pub fn centre(self) -> Vec3 {
+        self.min * 0.5 + self.max * 0.5
+    }
+
+    /// Half the surface area, to which the chance of meeting a random ray is proportional.
+    pub fn half_area(self) -> f64 {
+        let e = self.extent().as_dvec3();
+        e.x * e.y + e.y * e.z + e.z * e.x
+    }
+
+    /// The box with every face moved outward by at least `margin`, and never by nothing.
+    #[must_use]
+    pub fn padded(self, margin: f32) -> Self {
+        // The floor keeps a face at zero clear of denormals, which GPUs flush.
+        let margin = margin.max(1e-30);
+        Self {
+            min: (self.min - margin).map(f32::next_down),
+            max: (self.max + margin).map(f32::next_up),
+        }
+    }
+}

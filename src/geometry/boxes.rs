@@ -1,0 +1,48 @@
+//! Procedural geometry: boxes that hold shapes which the shader intersects itself.
+
+use bytemuck::Pod;
+
+use super::{Aabb, GeometryFlags};
+
+/// One geometry of a procedural BLAS.
+///
+/// A box with a non-finite coordinate is never met. One whose minimum exceeds its maximum on any
+/// axis counts as the point at its centre.
+#[derive(Clone, Copy, Debug)]
+pub struct Boxes<'a> {
+    /// The buffer, from the first box on. It needs no alignment.
+    pub bytes: &'a [u8],
+    /// The distance from one box to the next. It may be zero.
+    pub stride_bytes: usize,
+    /// How many boxes there are.
+    pub count: usize,
+    /// Opacity, which for boxes is advice to the shader and a criterion for culling.
+    pub flags: GeometryFlags,
+    /// Any value, which hits report.
+    pub user_data: u32,
+}
+
+impl<'a> Boxes<'a> {
+    /// Boxes of any type that opens with an [`Aabb`].
+    pub fn new<B: Pod>(boxes: &'a [B]) -> Self {
+        Self {
+            bytes: bytemuck::cast_slice(boxes),
+            stride_bytes: size_of::<B>(),
+            count: boxes.len(),
+            flags: GeometryFlags::empty(),
+            user_data: 0,
+        }
+    }
+
+    /// Marks the geometry opaque.
+    #[must_use]
+    pub fn opaque(mut self) -> Self {
+        self.flags |= GeometryFlags::OPAQUE;
+        self
+    }
+
+    /// Box `index`, which must lie inside the buffer.
+    pub(crate) fn get(&self, index: usize) -> Aabb {
+        bytemuck::pod_read_unaligned(&self.bytes[index * self.stride_bytes..][..size_of::<Aabb>()])
+    }
+}

@@ -1,0 +1,45 @@
+//! A placement of a BLAS in a TLAS.
+
+use glam::Affine3A;
+
+use super::InstanceFlags;
+
+/// One instance of a TLAS. `B` names its BLAS: a handle in a scene, an index in an archive.
+///
+/// An instance with no BLAS, or with a singular or non-finite transform, is never hit and keeps
+/// its index.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Instance<B> {
+    /// The BLAS to place.
+    pub blas: Option<B>,
+    /// From object space to world space. It never changes which side of a triangle is the front.
+    pub transform: Affine3A,
+    /// Any 24-bit value, which hits report as `InstanceID`.
+    pub id: u32,
+    /// A ray meets the instance only if its mask shares a bit with this one.
+    pub mask: u8,
+    /// Any 24-bit value, which hits report as `InstanceContributionToHitGroupIndex`.
+    pub hit_group_contribution: u32,
+    /// Facing, culling and opacity.
+    pub flags: InstanceFlags,
+}
+
+impl<B> Instance<B> {
+    /// An instance that every ray meets, with id 0 and no flags.
+    pub fn new(blas: B, transform: impl Into<Affine3A>) -> Self {
+        Self {
+            blas: Some(blas),
+            transform: transform.into(),
+            id: 0,
+            mask: 0xFF,
+            hit_group_contribution: 0,
+            flags: InstanceFlags::empty(),
+        }
+    }
+
+    /// The same instance, with its BLAS named another way.
+    pub fn map_blas<C>(self, rename: impl FnOnce(B) -> C) -> Instance<C> {
+        let Self { blas, transform, id, mask, hit_group_contribution, flags } = self;
+        Instance { blas: blas.map(rename), transform, id, mask, hit_group_contribution, flags }
+    }
+}

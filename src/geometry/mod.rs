@@ -1,0 +1,17 @@
+//! What callers hand in: triangles, boxes, instances, flags and rays.
+
+mod aabb;
+mod boxes;
+mod flags;
+mod instance;
+mod ray;
+mod triangles;
+mod vertex_format;
+
+pub use aabb::Aabb;
+pub use boxes::Boxes;
+pub use flags::{GeometryFlags, InstanceFlags, RayFlags};
+pub use instance::Instance;
+pub use ray::{Hit, HitStatus, Ray};
+pub use triangles::{Indices, Triangles, Vertices};
+pub use vertex_format::VertexFormat;

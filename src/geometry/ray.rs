@@ -1,0 +1,107 @@
+//! Rays and their hits, laid out as the batch tracer's buffers hold them.
+
+use bytemuck::{Pod, Zeroable};
+use glam::Vec3;
+
+use crate::limits::{MAX_COORDINATE, MAX_DIRECTION, MIN_DIRECTION};
+
+/// The points `origin + t * direction` for t between `t_min` and `t_max`. It has the layout of
+/// WGSL's `XrqRay`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+pub struct Ray {
+    /// Where t is zero.
+    pub origin: Vec3,
+    /// The start of the interval: not negative.
+    pub t_min: f32,
+    /// Never normalised, so t counts its lengths.
+    pub direction: Vec3,
+    /// The end of the interval: at least `t_min`, and possibly infinite.
+    pub t_max: f32,
+}
+
+impl Ray {
+    /// A ray with no end.
+    pub fn new(origin: impl Into<Vec3>, direction: impl Into<Vec3>) -> Self {
+        Self {
+            origin: origin.into(),
+            t_min: 0.0,
+            direction: direction.into(),
+            t_max: f32::INFINITY,
+        }
+    }
+
+    /// Whether the ray can be traced: no NaN, an ordered interval, and an origin and a direction
+    /// within the [`limits`](crate::limits). Any other ray misses at once.
+    pub fn is_valid(&self) -> bool {
+        self.origin.abs().cmple(Vec3::splat(MAX_COORDINATE)).all()
+            && self.direction.is_finite()
+            && (MIN_DIRECTION..=MAX_DIRECTION).contains(&self.direction.abs().max_element())
+            && (0.0..=self.t_max).contains(&self.t_min)
+    }
+}
+
+/// How a trace ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum HitStatus {
+    /// Nothing was hit.
+    Miss = 0,
+    /// A triangle was hit.
+    Triangle = 1,
+    /// A procedural primitive was hit.
+    Procedural = 2,
+    /// The ray, its flags or its TLAS were invalid, and nothing was searched.
+    Invalid = 3,
+    /// The search did not finish. The hit, if there is one, may not be the nearest.
+    CutShort = 4,
+}
+
+/// The result of one trace. It has the layout of WGSL's `XrqBatchHit`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+pub struct Hit {
+    /// Where along the ray; infinite if nothing was hit.
+    pub t: f32,
+    /// The weight of the triangle's second vertex.
+    pub u: f32,
+    /// The weight of the triangle's third vertex.
+    pub v: f32,
+    /// The instance's position in its TLAS; `u32::MAX` if nothing was hit.
+    pub instance: u32,
+    /// The geometry's position in its BLAS; `u32::MAX` if nothing was hit.
+    pub geometry: u32,
+    /// The primitive's position in its geometry; `u32::MAX` if nothing was hit.
+    pub primitive: u32,
+    /// 1 if a triangle was hit on its front, else 0.
+    pub front_face: u32,
+    /// A [`HitStatus`] as a number; see [`Hit::status`].
+    pub status: u32,
+    /// The steps taken: one for each node, instance, box, and triangle or pair of triangles.
+    pub iterations: u32,
+}
+
+impl Hit {
+    /// The result of a ray that hit nothing.
+    pub const MISS: Self = Self {
+        t: f32::INFINITY,
+        u: 0.0,
+        v: 0.0,
+        instance: u32::MAX,
+        geometry: u32::MAX,
+        primitive: u32::MAX,
+        front_face: 0,
+        status: HitStatus::Miss as u32,
+        iterations: 0,
+    };
+
+    /// How the trace ended.
+    pub fn status(&self) -> HitStatus {
+        use HitStatus::*;
+        [Miss, Triangle, Procedural, Invalid].get(self.status as usize).copied().unwrap_or(CutShort)
+    }
+
+    /// Whether something was hit.
+    pub fn is_hit(&self) -> bool {
+        self.instance != u32::MAX
+    }
+}

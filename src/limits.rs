@@ -1,0 +1,27 @@
+//! The sizes and ranges that xrq accepts. Input past one of them gets an error that names it.
+
+/// The largest magnitude of a coordinate, in object space and in world space: 2^56.
+///
+/// The triangle test multiplies two coordinate differences, and the product must stay finite.
+pub const MAX_COORDINATE: f32 = (1u64 << 56) as f32;
+
+/// The longest component of a ray's direction must be at least this: 2^-100.
+pub const MIN_DIRECTION: f32 = 1.0 / MAX_DIRECTION;
+
+/// The longest component of a ray's direction must be at most this: 2^100.
+pub const MAX_DIRECTION: f32 = (1u128 << 100) as f32;
+
+/// The most triangles or boxes in one BLAS, inactive ones included.
+pub const MAX_PRIMITIVES: usize = 1 << 25;
+
+/// The most geometries in one BLAS.
+pub const MAX_GEOMETRIES: usize = 1 << 24;
+
+/// The most instances in one TLAS.
+pub const MAX_INSTANCES: usize = 1 << 23;
+
+/// The largest instance id or hit group contribution: both have 24 bits.
+pub const MAX_INSTANCE_VALUE: u32 = (1 << 24) - 1;
+
+/// The most bytes in one scene, and so in one BLAS: links address 2^27 rows of 16 bytes.
+pub const MAX_SCENE_BYTES: u64 = 1 << 31;

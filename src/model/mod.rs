@@ -1,0 +1,99 @@
+//! Meshes, placements and alpha masks as plain data: what a scene file holds.
+
+use glam::{Affine3A, DVec3, Vec2, Vec3};
+
+/// A scene before it is built.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Model {
+    /// Each becomes a BLAS.
+    pub meshes: Vec<Mesh>,
+    /// Each becomes an instance, in this order.
+    pub placements: Vec<Placement>,
+    /// The images that alpha masks refer to.
+    pub images: Vec<AlphaImage>,
+    /// The file's first perspective camera.
+    pub camera: Option<Camera>,
+    /// Where the model's world origin lies in the file's coordinates. It is zero unless the file
+    /// is so far from its own origin that `f32` would lose detail. Subtract it from rays in `f64`.
+    pub origin: DVec3,
+    /// How many points and lines the file held. They cannot be hit and are left out.
+    pub skipped_points_and_lines: u64,
+}
+
+/// Geometries that are placed together.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Mesh {
+    /// Each becomes a geometry, in this order.
+    pub parts: Vec<Part>,
+}
+
+/// A list of triangles with one material.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Part {
+    /// The vertices.
+    pub positions: Vec<Vec3>,
+    /// Three indices into `positions` for each triangle.
+    pub triangles: Vec<[u32; 3]>,
+    /// Where the triangles have holes. Without it they are opaque.
+    pub mask: Option<AlphaMask>,
+}
+
+/// glTF's `MASK` mode: a point is solid where its alpha is at least the cutoff.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AlphaMask {
+    /// An index into [`Model::images`]. Without an image, only the vertices' alpha counts.
+    pub image: Option<usize>,
+    /// For each vertex: its texture coordinates, and a factor on the image's alpha.
+    pub vertices: Vec<(Vec2, f32)>,
+    /// The lowest alpha that is solid.
+    pub cutoff: f32,
+    /// What lies outside the image, across and down.
+    pub wrap: [Wrap; 2],
+    /// Whether to take the nearest texel rather than blend four.
+    pub nearest: bool,
+}
+
+/// How an image continues past its edge.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wrap {
+    /// It tiles.
+    #[default]
+    Repeat = 0,
+    /// The edge texel continues.
+    Clamp = 1,
+    /// It tiles, with every other copy mirrored.
+    Mirror = 2,
+}
+
+/// The alpha channel of an image.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AlphaImage {
+    /// Texels across: at least 1.
+    pub width: u32,
+    /// Texels down: at least 1.
+    pub height: u32,
+    /// Row by row from the top, 255 being solid.
+    pub texels: Vec<u8>,
+}
+
+/// One use of a mesh.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Placement {
+    /// An index into [`Model::meshes`].
+    pub mesh: usize,
+    /// From the mesh's space to the model's world space.
+    pub transform: Affine3A,
+}
+
+/// A pinhole camera.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Camera {
+    /// Where it stands.
+    pub eye: Vec3,
+    /// The direction in which it looks, of any length.
+    pub forward: Vec3,
+    /// Roughly the direction of the picture's top.
+    pub up: Vec3,
+    /// The vertical field of view.
+    pub fov_degrees: f32,
+}
