@@ -1,0 +1,233 @@
+//! Checks the caller's geometries, and numbers their primitives in one sequence.
+
+use glam::Vec3A;
+use rayon::prelude::*;
+
+use super::BuildError;
+use super::bounds::Bounds;
+use super::degenerate::is_degenerate;
+use super::progress::Stage;
+use crate::format::PrimitiveInfo;
+use crate::limits::{MAX_COORDINATE, MAX_GEOMETRIES, MAX_PRIMITIVES};
+use crate::{Aabb, Boxes, GeometryFlags, Triangles, VertexFormat};
+
+/// What triangles and boxes have in common.
+pub(super) trait Geometry: Sync {
+    fn primitive_count(&self) -> usize;
+    fn flags(&self) -> GeometryFlags;
+    fn user_data(&self) -> u32;
+    /// Checks all that can be checked without reading the buffers.
+    fn check_layout(&self, geometry: usize) -> Result<(), BuildError>;
+    /// The exact bounds of a primitive, or none if it can never be hit.
+    fn check(&self, geometry: usize, primitive: usize) -> Result<Option<Bounds>, BuildError>;
+}
+
+/// The geometries of one BLAS. A primitive's id counts through all of them.
+pub(super) struct Input<'a, G> {
+    pub geometries: &'a [G],
+    /// The id of each geometry's first primitive.
+    starts: Vec<u32>,
+    pub primitive_count: usize,
+}
+
+/// The input of a triangle BLAS.
+pub(super) type Mesh<'a> = Input<'a, Triangles<'a>>;
+
+impl<'a, G: Geometry> Input<'a, G> {
+    pub fn new(geometries: &'a [G]) -> Result<Self, BuildError> {
+        if geometries.len() > MAX_GEOMETRIES {
+            return Err(BuildError::TooManyGeometries { count: geometries.len() });
+        }
+        let count = geometries.iter().map(G::primitive_count).fold(0, usize::saturating_add);
+        if count > MAX_PRIMITIVES {
+            return Err(BuildError::TooManyPrimitives { count });
+        }
+        let mut starts = Vec::with_capacity(geometries.len());
+        let mut next = 0;
+        for (index, geometry) in geometries.iter().enumerate() {
+            geometry.check_layout(index)?;
+            starts.push(next);
+            next += geometry.primitive_count() as u32;
+        }
+        Ok(Self { geometries, starts, primitive_count: count })
+    }
+
+    /// The geometry of a primitive, and its index there.
+    #[inline]
+    pub fn locate(&self, id: u32) -> (usize, usize) {
+        let geometry = self.starts.partition_point(|&start| start <= id) - 1;
+        (geometry, (id - self.starts[geometry]) as usize)
+    }
+
+    pub fn info(&self, geometry: usize) -> PrimitiveInfo {
+        let opaque = self.geometries[geometry].flags().contains(GeometryFlags::OPAQUE);
+        PrimitiveInfo::new(geometry as u32, opaque)
+    }
+
+    /// Checks every primitive, and maps the id and bounds of those that can be hit, in order.
+    pub fn map_active<T: Send>(
+        &self,
+        stage: &Stage,
+        map: impl Fn(u32, Bounds) -> T + Sync,
+    ) -> Result<Vec<Vec<T>>, BuildError> {
+        const RUN: usize = 4096;
+        let run = |run: usize| {
+            let ids = run * RUN..self.primitive_count.min((run + 1) * RUN);
+            stage.advance(ids.len())?;
+            let mut active = Vec::with_capacity(ids.len());
+            let (mut geometry, _) = self.locate(ids.start as u32);
+            for id in ids.start as u32..ids.end as u32 {
+                while self.starts.get(geometry + 1).is_some_and(|&next| next <= id) {
+                    geometry += 1;
+                }
+                let primitive = (id - self.starts[geometry]) as usize;
+                if let Some(bounds) = self.geometries[geometry].check(geometry, primitive)? {
+                    active.push(map(id, bounds));
+                }
+            }
+            Ok(active)
+        };
+        // Collected in two steps, so that the error is the first one on any thread count.
+        let runs: Vec<_> =
+            (0..self.primitive_count.div_ceil(RUN)).into_par_iter().map(run).collect();
+        runs.into_iter().collect()
+    }
+}
+
+/// Joins `runs` into a vector of `length` elements, the rest of them zero.
+pub(super) fn concatenate<T: bytemuck::Pod + Send + Sync>(
+    runs: Vec<Vec<T>>,
+    length: usize,
+) -> Vec<T> {
+    let mut all = bytemuck::zeroed_vec(length);
+    let mut rest = &mut all[..];
+    let copies: Vec<_> = runs
+        .into_iter()
+        .map(|run| (rest.split_off_mut(..run.len()).expect("the length holds every run"), run))
+        .collect();
+    copies.into_par_iter().for_each(|(place, run)| place.copy_from_slice(&run));
+    all
+}
+
+impl Mesh<'_> {
+    /// The geometry of a checked triangle, and its corners after the transform.
+    #[inline]
+    pub fn triangle(&self, id: u32) -> (usize, [Vec3A; 3]) {
+        let (geometry, primitive) = self.locate(id);
+        (geometry, self.corners(geometry, primitive))
+    }
+
+    #[inline]
+    pub fn corners(&self, geometry: usize, primitive: usize) -> [Vec3A; 3] {
+        let triangles = &self.geometries[geometry];
+        positions(triangles, triangles.corners(primitive))
+    }
+}
+
+/// The only place that transforms a vertex, so that it gets the same bits everywhere.
+#[inline]
+fn positions(triangles: &Triangles, [a, b, c]: [usize; 3]) -> [Vec3A; 3] {
+    let vertices = &triangles.vertices;
+    // The common format is read inline.
+    let read = |index| match vertices.format {
+        VertexFormat::Float32x3 => {
+            let at = vertices.offset_bytes + index * vertices.stride_bytes;
+            Vec3A::from_array(bytemuck::pod_read_unaligned(&vertices.bytes[at..at + 12]))
+        }
+        _ => vertices.position(index).into(),
+    };
+    let corners = [read(a), read(b), read(c)];
+    match &triangles.transform {
+        Some(transform) => corners.map(|corner| transform.transform_point3a(corner)),
+        None => corners,
+    }
+}
+
+impl Geometry for Triangles<'_> {
+    fn primitive_count(&self) -> usize {
+        self.corner_count() / 3
+    }
+
+    fn flags(&self) -> GeometryFlags {
+        self.flags
+    }
+
+    fn user_data(&self) -> u32 {
+        self.user_data
+    }
+
+    fn check_layout(&self, geometry: usize) -> Result<(), BuildError> {
+        let count = self.corner_count();
+        if !count.is_multiple_of(3) {
+            return Err(BuildError::IncompleteTriangle { geometry, count });
+        }
+        let v = &self.vertices;
+        let first_end = v.offset_bytes as u128 + v.format.size_bytes() as u128;
+        check_buffer(geometry, v.bytes, first_end, v.stride_bytes, v.count)
+    }
+
+    #[inline]
+    fn check(&self, geometry: usize, triangle: usize) -> Result<Option<Bounds>, BuildError> {
+        let (indices, count) = (self.corners(triangle), self.vertices.count);
+        if let Some(&index) = indices.iter().find(|&&index| index >= count) {
+            return Err(BuildError::IndexOutOfRange { geometry, triangle, index, count });
+        }
+        let corners = positions(self, indices);
+        let active = check_points(geometry, triangle, &corners)? && !is_degenerate(corners);
+        Ok(active.then(|| Bounds::of_triangle(corners)))
+    }
+}
+
+impl Geometry for Boxes<'_> {
+    fn primitive_count(&self) -> usize {
+        self.count
+    }
+
+    fn flags(&self) -> GeometryFlags {
+        self.flags
+    }
+
+    fn user_data(&self) -> u32 {
+        self.user_data
+    }
+
+    fn check_layout(&self, geometry: usize) -> Result<(), BuildError> {
+        check_buffer(geometry, self.bytes, size_of::<Aabb>() as u128, self.stride_bytes, self.count)
+    }
+
+    fn check(&self, geometry: usize, primitive: usize) -> Result<Option<Bounds>, BuildError> {
+        let aabb = self.get(primitive);
+        let bounds =
+            if aabb.is_empty() { Bounds::point(aabb.centre().into()) } else { aabb.into() };
+        Ok(check_points(geometry, primitive, &[bounds.min, bounds.max])?.then_some(bounds))
+    }
+}
+
+fn check_buffer(
+    geometry: usize,
+    bytes: &[u8],
+    first_end: u128,
+    stride_bytes: usize,
+    count: usize,
+) -> Result<(), BuildError> {
+    let Some(last) = count.checked_sub(1) else { return Ok(()) };
+    let needed_bytes = first_end + last as u128 * stride_bytes as u128;
+    if needed_bytes > bytes.len() as u128 {
+        return Err(BuildError::BufferTooShort { geometry, needed_bytes, size_bytes: bytes.len() });
+    }
+    Ok(())
+}
+
+/// Whether a primitive's points are all finite. If so, they must be within the limit.
+#[inline]
+fn check_points(geometry: usize, primitive: usize, points: &[Vec3A]) -> Result<bool, BuildError> {
+    if points.iter().all(|point| point.abs().cmple(Vec3A::splat(MAX_COORDINATE)).all()) {
+        return Ok(true);
+    }
+    match points.iter().flat_map(Vec3A::to_array).find(|value| value.abs() > MAX_COORDINATE) {
+        Some(value) if points.iter().all(|point| point.is_finite()) => {
+            Err(BuildError::CoordinateOutOfRange { geometry, primitive, value })
+        }
+        _ => Ok(false),
+    }
+}

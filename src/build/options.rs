@@ -1,0 +1,72 @@
+//! The choices that a caller has over a build.
+
+use std::ops::ControlFlow;
+
+use super::BuildError;
+use crate::format::{ROW_BYTES, TriangleRecord};
+use crate::limits::MAX_SCENE_BYTES;
+
+/// How much time goes into a tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Builder {
+    /// Fast enough for loading. Every primitive lies in one leaf.
+    #[default]
+    Runtime,
+    /// Takes several times as long, for the fastest tracing. A triangle may lie in several leaves.
+    Offline,
+}
+
+/// How to build a [`Blas`](crate::Blas).
+#[derive(Clone, Copy)]
+pub struct BuildOptions<'a> {
+    /// Which builder to use.
+    pub builder: Builder,
+    /// How many references the offline builder may add by splitting, as a share of the records
+    /// (triangles, or pairs of them). It adds only those that pay. Finite and not negative; the
+    /// default is 1.
+    pub split_budget: f32,
+    /// Called with a rising fraction that ends at 1, from any thread but never from two at once.
+    /// [`ControlFlow::Break`] ends the build with [`BuildError::Cancelled`].
+    pub progress: Option<&'a (dyn Fn(f32) -> ControlFlow<()> + Sync)>,
+}
+
+impl BuildOptions<'_> {
+    /// The defaults, with the offline builder.
+    pub fn offline() -> Self {
+        Self { builder: Builder::Offline, ..Self::default() }
+    }
+
+    pub(super) fn check(&self) -> Result<(), BuildError> {
+        match self.split_budget {
+            0.0..=f32::MAX => Ok(()),
+            value => Err(BuildError::InvalidSplitBudget { value }),
+        }
+    }
+
+    /// How many references splitting may add to `records`: never more than a scene could hold.
+    pub(super) fn spare_references(&self, records: usize) -> usize {
+        const MOST: usize =
+            MAX_SCENE_BYTES as usize / (TriangleRecord::rows(false) as usize * ROW_BYTES);
+        match self.builder {
+            Builder::Runtime => 0,
+            Builder::Offline => {
+                ((records as f64 * f64::from(self.split_budget)) as usize).min(MOST)
+            }
+        }
+    }
+}
+
+impl Default for BuildOptions<'_> {
+    fn default() -> Self {
+        Self { builder: Builder::default(), split_budget: 1.0, progress: None }
+    }
+}
+
+impl std::fmt::Debug for BuildOptions<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("BuildOptions")
+            .field("builder", &self.builder)
+            .field("split_budget", &self.split_budget)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,151 @@
+//! Stores a collapsed tree in the format: nodes depth first, then their leaves in the same order.
+
+use rayon::prelude::*;
+
+use super::collapse::{Child, Collapsed, Leaf, Size};
+use super::input::{Geometry, Input, Mesh};
+use super::progress::{Cancelled, Progress, Stage};
+use super::record::Record;
+use super::{BuildError, Builder};
+use crate::format::{Kind, Link, Node, ROW_BYTES, Row, TriangleRecord};
+use crate::limits::MAX_SCENE_BYTES;
+use crate::{Blas, Boxes, GeometryFlags};
+
+/// Subtrees with more nodes than this fork, and those below it count toward the progress.
+pub(super) const TASK: u32 = 256;
+
+/// Input that can be stored in leaves.
+pub(super) trait WriteLeaf: Sync {
+    /// Fills `rows`, and says what kind of leaf they now are.
+    fn write_leaf(&self, leaf: &Leaf, rows: &mut [Row]) -> Kind;
+}
+
+impl WriteLeaf for Mesh<'_> {
+    fn write_leaf(&self, leaf: &Leaf, rows: &mut [Row]) -> Kind {
+        let pairs = leaf.has_pairs();
+        let places = rows.chunks_exact_mut(TriangleRecord::rows(pairs) as usize);
+        for (&words, rows) in leaf.words().iter().zip(places) {
+            Record(words).stored(self).write(rows);
+        }
+        Kind::Triangles { pairs, records: leaf.words().len() as u32 }
+    }
+}
+
+impl WriteLeaf for Input<'_, Boxes<'_>> {
+    fn write_leaf(&self, leaf: &Leaf, rows: &mut [Row]) -> Kind {
+        let (geometry, primitive) = self.locate(leaf.words()[0][0]);
+        rows[0] = [primitive as u32, self.info(geometry).0, 0, 0];
+        Kind::Box
+    }
+}
+
+/// The bytes of a BLAS with these parts.
+pub(super) fn size_bytes(nodes: u64, leaf_rows: u64, geometries: usize) -> u64 {
+    (nodes * u64::from(Node::ROWS) + leaf_rows + geometries.div_ceil(4) as u64) * ROW_BYTES as u64
+}
+
+/// Makes the BLAS, and reports the progress from `start` to the end.
+pub(super) fn blas<'a, G: Geometry>(
+    input: &Input<'a, G>,
+    tree: &Collapsed,
+    builder: Builder,
+    progress: &Progress,
+    start: f32,
+) -> Result<Blas, BuildError>
+where
+    Input<'a, G>: WriteLeaf,
+{
+    let (Size { nodes, leaf_rows }, geometries) = (tree.size(), input.geometries);
+    let size_bytes = size_bytes(nodes.into(), leaf_rows.into(), geometries.len());
+    if size_bytes > MAX_SCENE_BYTES {
+        return Err(BuildError::TooLarge { size_bytes });
+    }
+    let mut rows: Vec<Row> = bytemuck::zeroed_vec(size_bytes as usize / ROW_BYTES);
+    let mut free = Area { rows: &mut rows, start: 0 };
+    let (node_area, leaves) = (free.take(nodes * Node::ROWS), free.take(leaf_rows));
+    for (word, geometry) in free.rows.as_flattened_mut().iter_mut().zip(geometries) {
+        *word = geometry.user_data();
+    }
+    let writer = Writer { input, tree, stage: progress.stage([start, 0.99], nodes as usize) };
+    let root = Subtree { id: None, parent: Link::NOTHING, nodes: node_area, leaves };
+    let stack_need = writer.subtree(root, false)?;
+    progress.finish()?;
+    Ok(Blas {
+        rows,
+        node_count: nodes,
+        geometry_count: geometries.len() as u32,
+        primitive_count: input.primitive_count as u32,
+        stack_need,
+        opaque: geometries.iter().all(|geometry| geometry.flags().contains(GeometryFlags::OPAQUE)),
+        offline: builder == Builder::Offline,
+    })
+}
+
+/// Rows that are still to be written.
+struct Area<'a> {
+    rows: &'a mut [Row],
+    start: u32,
+}
+
+impl Area<'_> {
+    fn take(&mut self, count: u32) -> Self {
+        let rows = self.rows.split_off_mut(..count as usize).expect("the sizes were planned");
+        self.start += count;
+        Self { rows, start: self.start - count }
+    }
+}
+
+struct Subtree<'a> {
+    id: Option<u32>,
+    parent: Link,
+    nodes: Area<'a>,
+    leaves: Area<'a>,
+}
+
+struct Writer<'a, I> {
+    input: &'a I,
+    tree: &'a Collapsed<'a>,
+    stage: Stage<'a>,
+}
+
+impl<I: WriteLeaf> Writer<'_, I> {
+    /// Writes a node and all below it, and gives their stack need.
+    fn subtree(&self, subtree: Subtree, counted: bool) -> Result<u32, Cancelled> {
+        let Subtree { id, parent, mut nodes, mut leaves } = subtree;
+        let node_count = nodes.rows.len() as u32 / Node::ROWS;
+        let small = node_count <= TASK;
+        if small && !counted {
+            self.stage.advance(node_count as usize)?;
+        }
+        let Area { rows, start: row } = nodes.take(Node::ROWS);
+        let node = Node::at_mut(rows, 0);
+        *node = Node { parent, ..Node::EMPTY };
+
+        let children = self.tree.children(id);
+        for (slot, child) in children.iter().enumerate() {
+            node.set_child_bounds(slot, child.bounds.into());
+            if child.size.nodes == 0 {
+                let area = leaves.take(child.size.leaf_rows);
+                let kind = self.input.write_leaf(&self.tree.leaf(child.id), area.rows);
+                node.children[slot] = Link::new(kind, row, area.start);
+            }
+        }
+        let mut below = [const { None }; 4];
+        for (slot, &Child { id, size, .. }) in children.iter().enumerate() {
+            if size.nodes > 0 {
+                let (nodes, leaves) =
+                    (nodes.take(size.nodes * Node::ROWS), leaves.take(size.leaf_rows));
+                node.children[slot] = Link::new(Kind::BlasNode, row, nodes.start);
+                let parent = Link::parent(Kind::BlasNode, nodes.start, row, slot);
+                below[slot] = Some(Subtree { id: Some(id), parent, nodes, leaves });
+            }
+        }
+        let write = |subtree| self.subtree(subtree, small);
+        let need = if small {
+            below.into_iter().flatten().try_fold(0, |most, next| Ok(write(next)?.max(most)))
+        } else {
+            below.into_par_iter().flatten().map(write).try_reduce(|| 0, |a, b| Ok(a.max(b)))
+        };
+        Ok(need? + u32::from(children.len() > 1))
+    }
+}
