@@ -9,7 +9,7 @@ mod geometry;
 pub mod limits;
 pub mod model;
 
-pub use build::{BuildError, BuildOptions, Builder};
+pub use build::{BinaryNode, BuildError, BuildOptions, Builder, TreeFault};
 pub use format::Blas;
 pub use geometry::*;
 pub use glam;

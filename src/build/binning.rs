@@ -1,15 +1,12 @@
 //! Divides a large range of leaves by the surface area heuristic, over bins.
 
-use glam::Vec4;
-use rayon::prelude::*;
+use glam::{IVec4, Vec4};
 
+use super::blocks::{fold_blocks, partition};
 use super::bounds::{Bounds, Scale};
 use super::tree::Entry;
 
 const BINS: usize = 32;
-
-/// The leaves that one thread takes at a time. Fixed, since the leaves' order depends on it.
-pub(super) const BLOCK: usize = 4096;
 
 /// What is known of a range of leaves before it is divided.
 #[derive(Clone, Copy)]
@@ -42,18 +39,6 @@ impl Summary {
     }
 }
 
-/// Maps each block of `leaves` and merges the results, in parallel if there are several.
-pub(super) fn fold_blocks<T: Send>(
-    leaves: &[Entry],
-    map: impl Fn(&[Entry]) -> T + Sync,
-    merge: impl Fn(T, T) -> T + Sync,
-) -> T {
-    if leaves.len() <= 2 * BLOCK {
-        return map(leaves);
-    }
-    leaves.par_chunks(BLOCK).map(&map).reduce_with(&merge).expect("there are blocks")
-}
-
 /// Finds a leaf's bin for each of its keys.
 #[derive(Clone, Copy)]
 struct Grid {
@@ -63,37 +48,36 @@ struct Grid {
 }
 
 impl Grid {
+    /// Adding 1.5 * 2^23 leaves the nearest integer in the low bits, in all lanes at once.
+    const ROUND: f32 = 12_582_912.0;
+
     fn new(summary: &Summary, bins: usize) -> Self {
         let [low, high] = summary.keys;
         let scale = ((bins as f32 - 0.01) / (high - low)).min(Vec4::MAX);
         Self { origin: low, scale, bins }
     }
 
+    /// Each key's bin plus [`Self::ROUND`].
     #[inline]
     fn places(&self, leaf: &Entry) -> Vec4 {
-        (leaf.keys() - self.origin) * self.scale - 0.499
-    }
-
-    #[inline]
-    fn bins(&self, leaf: &Entry) -> [usize; 4] {
-        // Adding 1.5 * 2^23 leaves the nearest integer in the low bits, in all lanes at once.
-        let bits: [u32; 4] = bytemuck::cast(self.places(leaf) + 12_582_912.0);
-        bits.map(|bits| bits as usize % BINS)
+        (leaf.keys() - self.origin) * self.scale - 0.499 + Self::ROUND
     }
 }
 
 struct Bins {
     bounds: [[Bounds; 4]; BINS],
-    counts: [[u32; 4]; BINS],
+    counts: [IVec4; BINS],
 }
 
 impl Bins {
     #[inline]
-    fn of(leaves: &[Entry], grid: &Grid) -> Self {
-        let mut bins = Self { bounds: [[Bounds::EMPTY; 4]; BINS], counts: [[0; 4]; BINS] };
-        for leaf in leaves {
-            for (key, bin) in grid.bins(leaf).into_iter().enumerate() {
-                bins.bounds[bin][key] = bins.bounds[bin][key].union(leaf.bounds());
+    fn of(leaves: &[Entry], step: usize, grid: &Grid) -> Self {
+        let mut bins = Self { bounds: [[Bounds::EMPTY; 4]; BINS], counts: [IVec4::ZERO; BINS] };
+        for leaf in leaves.iter().step_by(step) {
+            let (places, bounds) = (grid.places(leaf), leaf.bounds());
+            for key in 0..4 {
+                let bin = places[key].to_bits() as usize % BINS;
+                bins.bounds[bin][key] = bins.bounds[bin][key].union(bounds);
                 bins.counts[bin][key] += 1;
             }
         }
@@ -103,9 +87,7 @@ impl Bins {
     fn merge(mut self, other: Self) -> Self {
         for bin in 0..BINS {
             grow(&mut self.bounds[bin], &other.bounds[bin]);
-            for key in 0..4 {
-                self.counts[bin][key] += other.counts[bin][key];
-            }
+            self.counts[bin] += other.counts[bin];
         }
         self
     }
@@ -124,18 +106,25 @@ pub(super) struct ObjectSplit {
     key: usize,
     /// The first bin of the second part.
     bin: usize,
+    /// Each part's area times its leaves, in the [`Scale`] of the range.
+    pub cost: f32,
+    pub bounds: [Bounds; 2],
 }
 
 impl ObjectSplit {
-    /// The cheapest division, unless the bins cannot tell the leaves apart.
-    pub fn find(leaves: &[Entry], summary: &Summary) -> Option<Self> {
-        let grid = Grid::new(summary, (4 + leaves.len() / 8).min(BINS));
-        let bins = fold_blocks(leaves, |block| Bins::of(block, &grid), Bins::merge);
+    /// The cheapest division, unless the bins cannot tell the leaves apart. Unless it must be
+    /// `exact`, its cost and bounds may be those of a sample.
+    pub fn find(leaves: &[Entry], summary: &Summary, exact: bool) -> Option<Self> {
+        let grid = Grid::new(summary, (8 + leaves.len() / 12).min(BINS));
+        // Where every leaf is small, none matters much, and a sample finds as good a place.
+        let all_small = summary.keys[1].w < summary.bounds.extent().max_element() / 8.0;
+        let step = if all_small && !exact { (leaves.len().isqrt() / 16) | 1 } else { 1 };
+        let bins = fold_blocks(leaves, |block| Bins::of(block, step, &grid), Bins::merge);
         let scale = Scale::within(summary.bounds);
         // An empty side has an infinite area and no leaves, and NaN never compares as cheaper.
         let add = |(boxes, counts): &mut ([Bounds; 4], Vec4), bin: usize| {
             grow(boxes, &bins.bounds[bin]);
-            *counts += Vec4::from(bins.counts[bin].map(|count| count as i32 as f32));
+            *counts += bins.counts[bin].as_vec4();
             scale.areas(boxes) * *counts
         };
         let nothing = ([Bounds::EMPTY; 4], Vec4::ZERO);
@@ -144,15 +133,22 @@ impl ObjectSplit {
             after[bin] = add(&mut side, bin);
         }
         let (mut side, mut best) = (nothing, Cheapest::NONE);
-        for (bin, after) in after.into_iter().enumerate().take(grid.bins).skip(1) {
+        for (bin, after) in after.iter().enumerate().take(grid.bins).skip(1) {
             best.offer(add(&mut side, bin - 1) + after, bin);
         }
-        best.winner().map(|(key, bin)| Self { grid, key, bin })
+        let (key, bin) = best.winner()?;
+        let bounds = [0..bin, bin..grid.bins].map(|part| {
+            bins.bounds[part].iter().map(|boxes| boxes[key]).fold(Bounds::EMPTY, Bounds::union)
+        });
+        Some(Self { grid, key, bin, cost: best.costs[key], bounds })
     }
 
-    #[inline]
-    pub fn goes_first(&self, leaf: &Entry) -> bool {
-        self.grid.bins(leaf)[self.key] < self.bin
+    /// Moves the first part to the front. Gives its length, and both parts' summaries.
+    pub fn apply(&self, leaves: &mut [Entry]) -> (usize, [Summary; 2]) {
+        let (grid, lane, limit) =
+            (self.grid, 1 << self.key, Vec4::splat(Grid::ROUND + self.bin as f32));
+        let goes_first = move |leaf: &Entry| grid.places(leaf).cmplt(limit).bitmask() & lane != 0;
+        partition(leaves, goes_first, Summary::of, Summary::union)
     }
 }
 
@@ -178,48 +174,4 @@ impl Cheapest {
         let key = self.costs.min_position();
         (self.costs[key] < f32::INFINITY).then(|| (key, self.places[key] as usize))
     }
-}
-
-/// Moves the leaves that go first to the front. Gives their number, and both parts' summaries.
-pub(super) fn partition(
-    leaves: &mut [Entry],
-    goes_first: impl Fn(&Entry) -> bool + Sync,
-) -> (usize, [Summary; 2]) {
-    let block = |leaves: &mut [Entry]| {
-        // Always swapping is faster than a branch that cannot be predicted.
-        let mut count = 0;
-        for i in 0..leaves.len() {
-            let first = goes_first(&leaves[i]);
-            leaves.swap(i, count);
-            count += usize::from(first);
-        }
-        (count, [Summary::of(&leaves[..count]), Summary::of(&leaves[count..])])
-    };
-    if leaves.len() <= 2 * BLOCK {
-        return block(leaves);
-    }
-    let blocks: Vec<_> = leaves.par_chunks_mut(BLOCK).map(block).collect();
-    let middle: usize = blocks.iter().map(|block| block.0).sum();
-
-    // Each block is now in order. What lies on the wrong side of the middle changes places.
-    let (mut early, mut late) = (Vec::new(), Vec::new());
-    for (index, (block, &(count, _))) in leaves.chunks_mut(BLOCK).zip(&blocks).enumerate() {
-        let cut = middle.saturating_sub(index * BLOCK).min(block.len());
-        if count < cut {
-            early.push(&mut block[count..cut]);
-        } else if cut < count {
-            late.push(&mut block[cut..count]);
-        }
-    }
-    let mut swaps = Vec::new();
-    while let (Some(a), Some(b)) = (early.pop(), late.pop()) {
-        let length = a.len().min(b.len());
-        let ((a, a_rest), (b, b_rest)) = (a.split_at_mut(length), b.split_at_mut(length));
-        swaps.push((a, b));
-        early.extend((!a_rest.is_empty()).then_some(a_rest));
-        late.extend((!b_rest.is_empty()).then_some(b_rest));
-    }
-    swaps.into_par_iter().for_each(|(a, b)| a.swap_with_slice(b));
-    let side = |side: usize| blocks.iter().map(|b| b.1[side]).fold(Summary::EMPTY, Summary::union);
-    (middle, [side(0), side(1)])
 }

@@ -1,9 +1,18 @@
 //! Boxes in vector registers, and their areas at a scale where `f32` suffices.
 
-use glam::{Mat4, Vec3A, Vec3Swizzles, Vec4};
+use glam::{BVec4A, Mat4, Vec3A, Vec3Swizzles, Vec4};
 
 use crate::Aabb;
 use crate::format::TriangleRecord;
+
+/// The lanes of a vector that hold a point.
+pub(super) const XYZ: BVec4A = BVec4A::new(true, true, true, false);
+
+/// The point in a vector whose last lane is an integer. As a float that would be a slow denormal.
+#[inline]
+pub(super) fn without_word(lanes: Vec4) -> Vec3A {
+    Vec3A::from_vec4(Vec4::select(XYZ, lanes, Vec4::ZERO))
+}
 
 /// An [`Aabb`] for inner loops.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +37,16 @@ impl Bounds {
     #[inline]
     pub fn union(self, other: Self) -> Self {
         Self { min: self.min.min(other.min), max: self.max.max(other.max) }
+    }
+
+    #[inline]
+    pub fn intersection(self, other: Self) -> Self {
+        Self { min: self.min.max(other.min), max: self.max.min(other.max) }
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.min.cmpgt(self.max).any()
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use super::collapse::{Collapsed, Content};
 use super::progress::Progress;
 use super::tree::Entry;
 use super::write::TASK;
-use super::{Builder, top_down};
+use super::{Builder, tree_over};
 use crate::Aabb;
 
 /// A tree with one box in each leaf.
@@ -36,15 +36,15 @@ pub(crate) enum BoxChild {
 }
 
 /// The tree over `boxes`, which are finite and not empty. They are stored as they are, unpadded.
-pub(crate) fn nodes_over_boxes(boxes: &[Aabb], _builder: Builder) -> BoxTree {
+pub(crate) fn nodes_over_boxes(boxes: &[Aabb], builder: Builder) -> BoxTree {
     const RUN: usize = 4096;
     let runs = boxes.par_chunks(RUN).enumerate().map(|(run, boxes)| {
         let leaf = |(&aabb, id): (&Aabb, usize)| Entry::new(aabb.into(), [id as u32, 0]);
         boxes.iter().zip(run * RUN..).map(leaf).collect()
     });
-    let tree = top_down::build(runs.collect(), &Progress::default(), [0.0; 2])
+    let tree = tree_over(runs.collect(), builder, Content::Items, None, &Progress::default(), 0.0)
         .expect("nobody can cancel it");
-    let tree = Collapsed::new(&tree, Content::Items, 1.0);
+    let tree = Collapsed::new(&tree, Content::Items);
     let unused = BoxNode { bounds: [Aabb::EMPTY; 4], children: [BoxChild::None; 4] };
     let mut nodes = vec![unused; tree.size().nodes as usize];
     let stack_need = write(&tree, None, &mut nodes, 0);
@@ -60,7 +60,7 @@ fn write(tree: &Collapsed, id: Option<u32>, nodes: &mut [BoxNode], start: u32) -
     for (slot, child) in children.iter().enumerate() {
         node.bounds[slot] = child.bounds.into();
         node.children[slot] = if child.size.nodes == 0 {
-            BoxChild::Item(tree.leaf(child.id).words()[0][0])
+            BoxChild::Item(tree.leaf(child.id).expect("it was planned as a leaf").words()[0][0])
         } else {
             below[slot] = rest
                 .split_off_mut(..child.size.nodes as usize)

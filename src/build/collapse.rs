@@ -5,13 +5,14 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use super::blocks::{defaults, join_if};
 use super::bounds::Bounds;
 use super::record::Record;
-use super::tree::{Tree, join_if};
+use super::tree::Tree;
 use crate::format::{Link, TriangleRecord};
 
 /// What testing a record costs on a GPU, in steps through a node.
-const RECORD_COST: f64 = 1.0;
+pub(super) const RECORD_COST: f64 = 1.0;
 
 /// What the leaves of a binary tree refer to.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,6 +23,12 @@ pub(super) enum Content {
     Items,
 }
 
+impl Content {
+    pub fn most_in_leaf(self) -> u32 {
+        if self == Self::Records { Link::MAX_RECORDS } else { 1 }
+    }
+}
+
 /// The distinct contents of a subtree that is small enough to become one leaf.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Leaf {
@@ -30,20 +37,14 @@ pub(super) struct Leaf {
 }
 
 impl Leaf {
-    fn one(words: [u32; 2]) -> Self {
-        Self { words: [words; _], count: 1 }
-    }
-
     /// Parts of one split record that meet again in a leaf are stored once.
     #[inline]
-    fn merge(mut self, other: &Self) -> Option<Self> {
-        for words in other.words() {
-            if !self.words().contains(words) {
-                *self.words.get_mut(self.count)? = *words;
-                self.count += 1;
-            }
+    fn add(&mut self, words: [u32; 2]) -> Option<()> {
+        if !self.words().contains(&words) {
+            *self.words.get_mut(self.count)? = words;
+            self.count += 1;
         }
-        Some(self)
+        Some(())
     }
 
     #[inline]
@@ -54,14 +55,6 @@ impl Leaf {
     #[inline]
     pub fn has_pairs(&self) -> bool {
         self.words().iter().any(|&words| Record(words).is_pair())
-    }
-
-    #[inline]
-    fn rows(&self, content: Content) -> u32 {
-        match content {
-            Content::Records => self.count as u32 * TriangleRecord::rows(self.has_pairs()),
-            Content::Items => 1,
-        }
     }
 }
 
@@ -92,7 +85,9 @@ impl Layout {
 struct Offer {
     /// The cheapest layouts in at most one, two and three slots.
     layouts: [Layout; 3],
-    leaf: Option<Leaf>,
+    /// How many distinct records it has, or more than a leaf can hold.
+    records: u32,
+    has_pairs: bool,
     /// The areas of all its leaves.
     cover: f64,
 }
@@ -139,19 +134,43 @@ impl std::ops::Deref for Children {
 pub(super) struct Collapsed<'a> {
     tree: &'a Tree,
     content: Content,
-    node_cost: f64,
+    node_penalty: f64,
     fork_depth: u32,
     plans: Vec<Plan>,
 }
 
 impl<'a> Collapsed<'a> {
-    /// A `node_cost` above 1 trades speed for fewer nodes.
-    pub fn new(tree: &'a Tree, content: Content, node_cost: f64) -> Self {
-        use rayon::prelude::*;
-        let inner = tree.entries.len() - tree.first_inner as usize;
-        let plans = (0..inner).into_par_iter().with_min_len(1 << 14).map(|_| Plan::default());
-        let (plans, fork_depth) = (plans.collect(), tree.fork_depth());
-        let collapsed = Self { tree, content, node_cost, fork_depth, plans };
+    /// The cheapest to trace.
+    pub fn new(tree: &'a Tree, content: Content) -> Self {
+        Self::with_penalty(tree, content, 0.0)
+    }
+
+    /// The cheapest to trace, roughly, of those whose size `fits`.
+    pub fn fitting(tree: &'a Tree, fits: impl Fn(Size) -> bool) -> Option<Self> {
+        // The same penalty on every node gives up those that save the least. It starts to matter
+        // near the area of a typical leaf.
+        let penalties = [-1, 0, 1, 2, 4, 8, 32].into_iter().map(|exponent| {
+            let step = (tree.first_inner as usize / 255).max(1);
+            let sample = (0..tree.first_inner).step_by(step).map(|id| tree.bounds(id).area());
+            let mut areas: Vec<f64> = sample.collect();
+            let middle = areas.len() / 2;
+            *areas.select_nth_unstable_by(middle, f64::total_cmp).1 * 2f64.powi(exponent)
+        });
+        std::iter::once(0.0)
+            .chain(penalties)
+            .map(|penalty| Self::with_penalty(tree, Content::Records, penalty))
+            .chain(std::iter::once_with(|| Self::smallest(tree)))
+            .find(|collapsed| fits(collapsed.size()))
+    }
+
+    /// The one with the fewest nodes.
+    pub fn smallest(tree: &'a Tree) -> Self {
+        Self::with_penalty(tree, Content::Records, 1e100)
+    }
+
+    fn with_penalty(tree: &'a Tree, content: Content, node_penalty: f64) -> Self {
+        let plans = defaults(tree.entries.len() - tree.first_inner as usize);
+        let collapsed = Self { tree, content, node_penalty, fork_depth: tree.fork_depth(), plans };
         if !tree.entries.is_empty() {
             collapsed.offer(tree.root, 0);
         }
@@ -178,11 +197,17 @@ impl<'a> Collapsed<'a> {
         children
     }
 
-    /// The contents of a child that has no nodes.
-    pub fn leaf(&self, id: u32) -> Leaf {
+    /// The distinct contents of a subtree, if a leaf can hold them: as for any child with no nodes.
+    #[inline]
+    pub fn leaf(&self, id: u32) -> Option<Leaf> {
+        let mut leaf = Leaf::default();
+        self.gather(id, &mut leaf).map(|()| leaf)
+    }
+
+    fn gather(&self, id: u32, leaf: &mut Leaf) -> Option<()> {
         match self.tree.children(id) {
-            None => Leaf::one(self.tree.words(id)),
-            Some([a, b]) => self.leaf(a).merge(&self.leaf(b)).expect("it was planned as a leaf"),
+            None => leaf.add(self.tree.words(id)),
+            Some([a, b]) => self.gather(a, leaf).and_then(|()| self.gather(b, leaf)),
         }
     }
 
@@ -202,7 +227,7 @@ impl<'a> Collapsed<'a> {
                 Size { nodes: plan.nodes.load(Relaxed), leaf_rows: plan.leaf_rows.load(Relaxed) };
             (size, f32::from_bits(plan.priority.load(Relaxed)))
         } else {
-            let leaf_rows = Leaf::one(self.tree.words(id)).rows(self.content);
+            let leaf_rows = self.leaf_rows(1, Record(self.tree.words(id)).is_pair());
             (Size { nodes: 0, leaf_rows }, (1.0 / RECORD_COST) as f32)
         };
         children.slots[children.count] = Child { id, bounds: self.tree.bounds(id), size, priority };
@@ -210,22 +235,31 @@ impl<'a> Collapsed<'a> {
     }
 
     #[inline]
-    fn as_leaf(&self, leaf: &Leaf, area: f64) -> Layout {
-        let size = Size { nodes: 0, leaf_rows: leaf.rows(self.content) };
-        Layout { cost: area * RECORD_COST * leaf.count as f64, size }
+    fn leaf_rows(&self, records: u32, has_pairs: bool) -> u32 {
+        match self.content {
+            Content::Records => records * TriangleRecord::rows(has_pairs),
+            Content::Items => 1,
+        }
     }
 
+    #[inline]
+    fn as_leaf(&self, records: u32, has_pairs: bool, area: f64) -> Layout {
+        let size = Size { nodes: 0, leaf_rows: self.leaf_rows(records, has_pairs) };
+        Layout { cost: area * RECORD_COST * f64::from(records), size }
+    }
+
+    #[inline(always)]
     fn offer(&self, id: u32, depth: u32) -> Offer {
-        let area = self.tree.bounds(id).area();
-        let Some([first, second]) = self.tree.children(id) else {
-            let leaf = Leaf::one(self.tree.words(id));
-            let layouts = [self.as_leaf(&leaf, area); 3];
-            return Offer {
-                layouts,
-                leaf: (self.content == Content::Records).then_some(leaf),
-                cover: area,
-            };
-        };
+        if id >= self.tree.first_inner {
+            return self.plan_inner(id, depth);
+        }
+        let (area, has_pairs) =
+            (self.tree.bounds(id).area(), Record(self.tree.words(id)).is_pair());
+        Offer { layouts: [self.as_leaf(1, has_pairs, area); 3], records: 1, has_pairs, cover: area }
+    }
+
+    fn plan_inner(&self, id: u32, depth: u32) -> Offer {
+        let (area, [first, second]) = (self.tree.bounds(id).area(), self.tree.words(id));
         let (a, b) = join_if(
             depth < self.fork_depth,
             || self.offer(first, depth + 1),
@@ -241,13 +275,17 @@ impl<'a> Collapsed<'a> {
         };
         let (four, share) = divided(4);
         let mut shares = share << 8;
-        let mut whole = four
-            .beside(Layout { cost: area * self.node_cost, size: Size { nodes: 1, leaf_rows: 0 } });
-        let leaf = a.leaf.as_ref().zip(b.leaf.as_ref()).and_then(|(a, b)| a.merge(b));
-        if let Some(layout) = leaf.as_ref().map(|leaf| self.as_leaf(leaf, area))
-            && layout.cost <= whole.cost
-        {
-            whole = layout;
+        let mut whole = four.beside(Layout {
+            cost: area + self.node_penalty,
+            size: Size { nodes: 1, leaf_rows: 0 },
+        });
+        let (mut records, has_pairs) = (a.records + b.records, a.has_pairs | b.has_pairs);
+        if self.tree.may_be_split && a.records.max(b.records) <= Link::MAX_RECORDS {
+            records = self.leaf(id).map_or(records, |leaf| leaf.count as u32);
+        }
+        let leaf = self.as_leaf(records, has_pairs, area);
+        if records <= self.content.most_in_leaf() && leaf.cost <= whole.cost {
+            whole = leaf;
         }
         let mut layouts = [whole; 3];
         for slots in [2, 3] {
@@ -267,6 +305,6 @@ impl<'a> Collapsed<'a> {
             ((cover.min(area) / whole.cost.max(f64::MIN_POSITIVE)) as f32).to_bits(),
             Relaxed,
         );
-        Offer { layouts, leaf, cover }
+        Offer { layouts, records, has_pairs, cover }
     }
 }

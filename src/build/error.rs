@@ -1,5 +1,6 @@
 //! Why a build can fail.
 
+use super::BinaryNode;
 use crate::limits::{MAX_COORDINATE, MAX_GEOMETRIES, MAX_PRIMITIVES, MAX_SCENE_BYTES};
 
 /// Why a [`Blas`](crate::Blas) could not be built. Of several faults of a kind, the first in the
@@ -77,7 +78,50 @@ pub enum BuildError {
         /// The budget.
         value: f32,
     },
+    /// A node given to [`Blas::from_binary_tree`](crate::Blas::from_binary_tree) is at fault.
+    #[error("node {node} of the binary tree {fault}")]
+    InvalidTree {
+        /// The node's position in the input.
+        node: usize,
+        /// What is wrong with it.
+        fault: TreeFault,
+    },
+    /// Rays could miss a triangle in a tree given to
+    /// [`Blas::from_binary_tree`](crate::Blas::from_binary_tree).
+    #[error(
+        "geometry {geometry}, triangle {triangle}: the leaves that refer to it do not cover it"
+    )]
+    TriangleNotCovered {
+        /// The geometry's position in the input.
+        geometry: usize,
+        /// The triangle's position in its geometry.
+        triangle: usize,
+    },
     /// The progress callback asked to stop.
     #[error("the build was cancelled")]
     Cancelled,
+}
+
+/// What is wrong with a [`BinaryNode`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TreeFault {
+    /// It is named as a child, but lies past the nodes.
+    #[error("does not exist")]
+    Missing,
+    /// It is its own ancestor, or has two parents.
+    #[error("is reached twice")]
+    ReachedTwice,
+    /// It lies more than [`BinaryNode::MAX_DEPTH`] levels below the root.
+    #[error("lies more than {} levels deep", BinaryNode::MAX_DEPTH)]
+    TooDeep,
+    /// Its range of references is reversed, ends past them, or overlaps another leaf's.
+    #[error("has a range of references that is not its own")]
+    BadRange,
+    /// It refers to this triangle, which the geometries do not have.
+    #[error("refers to triangle {0}, which does not exist")]
+    UnknownTriangle(u32),
+    /// Its box has a NaN.
+    #[error("has a NaN in its box")]
+    NanBounds,
 }

@@ -9,7 +9,7 @@ use super::degenerate::is_degenerate;
 use super::progress::Stage;
 use crate::format::PrimitiveInfo;
 use crate::limits::{MAX_COORDINATE, MAX_GEOMETRIES, MAX_PRIMITIVES};
-use crate::{Aabb, Boxes, GeometryFlags, Triangles, VertexFormat};
+use crate::{Aabb, Boxes, GeometryFlags, Triangles, VertexFormat, Vertices};
 
 /// What triangles and boxes have in common.
 pub(super) trait Geometry: Sync {
@@ -94,30 +94,15 @@ impl<'a, G: Geometry> Input<'a, G> {
     }
 }
 
-/// Joins `runs` into a vector of `length` elements, the rest of them zero.
-pub(super) fn concatenate<T: bytemuck::Pod + Send + Sync>(
-    runs: Vec<Vec<T>>,
-    length: usize,
-) -> Vec<T> {
-    let mut all = bytemuck::zeroed_vec(length);
-    let mut rest = &mut all[..];
-    let copies: Vec<_> = runs
-        .into_iter()
-        .map(|run| (rest.split_off_mut(..run.len()).expect("the length holds every run"), run))
-        .collect();
-    copies.into_par_iter().for_each(|(place, run)| place.copy_from_slice(&run));
-    all
-}
-
 impl Mesh<'_> {
     /// The geometry of a checked triangle, and its corners after the transform.
-    #[inline]
+    #[inline(always)]
     pub fn triangle(&self, id: u32) -> (usize, [Vec3A; 3]) {
         let (geometry, primitive) = self.locate(id);
         (geometry, self.corners(geometry, primitive))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn corners(&self, geometry: usize, primitive: usize) -> [Vec3A; 3] {
         let triangles = &self.geometries[geometry];
         positions(triangles, triangles.corners(primitive))
@@ -125,22 +110,28 @@ impl Mesh<'_> {
 }
 
 /// The only place that transforms a vertex, so that it gets the same bits everywhere.
-#[inline]
+#[inline(always)]
 fn positions(triangles: &Triangles, [a, b, c]: [usize; 3]) -> [Vec3A; 3] {
     let vertices = &triangles.vertices;
-    // The common format is read inline.
-    let read = |index| match vertices.format {
-        VertexFormat::Float32x3 => {
-            let at = vertices.offset_bytes + index * vertices.stride_bytes;
-            Vec3A::from_array(bytemuck::pod_read_unaligned(&vertices.bytes[at..at + 12]))
-        }
-        _ => vertices.position(index).into(),
+    let [a, b, c] = if vertices.format == VertexFormat::Float32x3 {
+        // The common format is read inline.
+        let read = |index: usize| {
+            let bytes = &vertices.bytes[vertices.offset_bytes + index * vertices.stride_bytes..];
+            Vec3A::from_array(bytemuck::pod_read_unaligned(&bytes[..12]))
+        };
+        [read(a), read(b), read(c)]
+    } else {
+        decoded(vertices, [a, b, c])
     };
-    let corners = [read(a), read(b), read(c)];
     match &triangles.transform {
-        Some(transform) => corners.map(|corner| transform.transform_point3a(corner)),
-        None => corners,
+        Some(m) => [m.transform_point3a(a), m.transform_point3a(b), m.transform_point3a(c)],
+        None => [a, b, c],
     }
+}
+
+#[inline(never)]
+fn decoded(vertices: &Vertices, indices: [usize; 3]) -> [Vec3A; 3] {
+    indices.map(|index| vertices.position(index).into())
 }
 
 impl Geometry for Triangles<'_> {

@@ -1,36 +1,53 @@
 //! The host builders.
 //!
-//! Triangles are paired into records; a binary tree is built over the records' boxes, collapsed to
-//! four-wide nodes and written. Procedural boxes and instances skip the first step.
+//! Triangles are paired into records; a binary tree is built over the records' boxes, improved,
+//! collapsed to four-wide nodes and written. Procedural boxes and instances skip the first step.
 
+mod binary_tree;
 mod binning;
+mod blocks;
 mod bounds;
 mod box_tree;
+mod clip;
 mod collapse;
 mod degenerate;
 mod error;
 mod input;
-mod morton;
 mod options;
 mod pairing;
+mod patches;
 mod progress;
 mod record;
+mod reinsertion;
+mod spatial;
 mod sweep;
 mod top_down;
 mod tree;
+mod treelets;
 mod write;
 
+pub use binary_tree::BinaryNode;
 pub(crate) use box_tree::{BoxChild, BoxNode, BoxTree, nodes_over_boxes};
-pub use error::BuildError;
+pub use error::{BuildError, TreeFault};
 pub use options::{BuildOptions, Builder};
 
 use crate::format::TriangleRecord;
 use crate::limits::{MAX_GEOMETRIES, MAX_PRIMITIVES, MAX_SCENE_BYTES};
 use crate::{Blas, Boxes, Triangles};
-use collapse::{Collapsed, Content};
+use collapse::{Collapsed, Content, Size};
 use input::Input;
-use progress::Progress;
-use tree::Entry;
+use progress::{Cancelled, Progress};
+use spatial::Splitter;
+use tree::{Entry, Tree};
+
+/// The most bytes that the runtime builder spends on a triangle.
+const BYTES_PER_TRIANGLE: u64 = 72;
+
+/// A mesh with fewer triangles may take as many bytes as one with this many.
+const FEW_TRIANGLES: usize = 256;
+
+/// The progress when the binary tree is done.
+const TREE_DONE: f32 = 0.85;
 
 impl Blas {
     /// Builds a tree over triangles, on rayon's current thread pool. The bytes are the same on any
@@ -49,10 +66,37 @@ impl Blas {
         options.check()?;
         let mesh = Input::new(geometries)?;
         let progress = Progress::new(options.progress);
-        let leaves = pairing::leaves(&mesh, &progress, [0.0, 0.3])?;
-        let tree = top_down::build(leaves, &progress, [0.3, 0.8])?;
-        let tree = Collapsed::new(&tree, Content::Records, 1.0);
-        write::blas(&mesh, &tree, options.builder, &progress, 0.8)
+        let write = |tree: &Collapsed| write::blas(&mesh, tree, options.builder, &progress);
+        if options.builder == Builder::Offline {
+            let leaves = pairing::leaves(&mesh, &progress, [0.0, 0.05])?;
+            let splitter = Splitter::new(&mesh, &leaves, options);
+            let tree = tree_over(
+                leaves,
+                options.builder,
+                Content::Records,
+                Some(&splitter),
+                &progress,
+                0.05,
+            )?;
+            return write(&Collapsed::new(&tree, Content::Records));
+        }
+
+        let leaves = pairing::leaves(&mesh, &progress, [0.0, 0.25])?;
+        let mut tree = tree_over(leaves, options.builder, Content::Records, None, &progress, 0.25)?;
+        let most_bytes = mesh.primitive_count.max(FEW_TRIANGLES) as u64 * BYTES_PER_TRIANGLE;
+        let stage = progress.stage([TREE_DONE; 2], 0);
+        let fits = |Size { nodes, leaf_rows }| {
+            // No tree makes up for empty geometries, and a cancelled build takes the first tree.
+            let geometries = geometries.len().min(mesh.primitive_count);
+            write::size_bytes(nodes.into(), leaf_rows.into(), geometries) <= most_bytes
+                || stage.advance(0).is_err()
+        };
+        if let Some(collapsed) = Collapsed::fitting(&tree, fits) {
+            return write(&collapsed);
+        }
+        // A lopsided tree cannot fill its leaves, but an even one can.
+        top_down::balance(&mut tree, &stage)?;
+        write(&Collapsed::fitting(&tree, fits).unwrap_or_else(|| Collapsed::smallest(&tree)))
     }
 
     /// Builds a tree over procedural boxes, each in one leaf of its own.
@@ -63,9 +107,8 @@ impl Blas {
         let stage = progress.stage([0.0, 0.1], input.primitive_count);
         let leaves =
             input.map_active(&stage, |id, bounds| Entry::new(bounds.padded(0.0), [id, 0]))?;
-        let tree = top_down::build(leaves, &progress, [0.1, 0.8])?;
-        let tree = Collapsed::new(&tree, Content::Items, 1.0);
-        write::blas(&input, &tree, options.builder, &progress, 0.8)
+        let tree = tree_over(leaves, options.builder, Content::Items, None, &progress, 0.1)?;
+        write::blas(&input, &Collapsed::new(&tree, Content::Items), options.builder, &progress)
     }
 
     /// A bound on [`size_bytes`](Self::size_bytes) for any input, triangles or boxes, of at most
@@ -78,4 +121,29 @@ impl Blas {
         let leaf_rows = references * u64::from(TriangleRecord::rows(true));
         write::size_bytes(nodes, leaf_rows, geometries.min(MAX_GEOMETRIES)).min(MAX_SCENE_BYTES)
     }
+}
+
+/// The binary tree over runs of leaves. It reports the progress from `start` to [`TREE_DONE`].
+fn tree_over(
+    leaves: Vec<Vec<Entry>>,
+    builder: Builder,
+    content: Content,
+    splitter: Option<&Splitter>,
+    progress: &Progress,
+    start: f32,
+) -> Result<Tree, Cancelled> {
+    // The progress after dividing and after reinserting, and the share of nodes in each round.
+    let (divided, reinserted, rounds): (_, _, &[f32]) = match builder {
+        Builder::Runtime => (0.75, TREE_DONE, &[0.012; 3]),
+        Builder::Offline => (0.5, 0.65, &[0.05, 0.05, 0.05, 0.5]),
+    };
+    let mut tree = top_down::build(leaves, splitter, progress, [start, divided])?;
+    // So few leaves fit in one node, however they are arranged.
+    if tree.first_inner > 4 {
+        reinsertion::improve(&mut tree, rounds, progress, [divided, reinserted])?;
+        if builder == Builder::Offline {
+            treelets::improve(&mut tree, content, progress, [reinserted, TREE_DONE])?;
+        }
+    }
+    Ok(tree)
 }

@@ -23,7 +23,7 @@ pub struct BuildOptions<'a> {
     pub builder: Builder,
     /// How many references the offline builder may add by splitting, as a share of the records
     /// (triangles, or pairs of them). It adds only those that pay. Finite and not negative; the
-    /// default is 1.
+    /// default is 1, and more than 64 counts as 64.
     pub split_budget: f32,
     /// Called with a rising fraction that ends at 1, from any thread but never from two at once.
     /// [`ControlFlow::Break`] ends the build with [`BuildError::Cancelled`].
@@ -50,7 +50,7 @@ impl BuildOptions<'_> {
         match self.builder {
             Builder::Runtime => 0,
             Builder::Offline => {
-                ((records as f64 * f64::from(self.split_budget)) as usize).min(MOST)
+                ((records as f64 * f64::from(self.split_budget.min(64.0))) as usize).min(MOST)
             }
         }
     }

@@ -1,24 +1,23 @@
 //! Joins triangles that share an edge into pairs, which a ray tests for the price of one.
 //!
-//! The triangles are sorted in space and cut into patches that fit a cache. In each patch a hash
-//! table finds the shared edges by position, and the tightest pairs are taken first.
+//! In each patch a hash table finds the shared edges by position, and the tightest pairs are taken
+//! first.
 
 use glam::Vec3A;
 use rayon::prelude::*;
 
+use super::BuildError;
+use super::blocks::concatenate;
 use super::bounds::Bounds;
-use super::input::{Mesh, concatenate};
+use super::input::Mesh;
+use super::patches::{Site, patches};
 use super::progress::Progress;
-use super::record::Record;
+use super::record::{Record, TURNS};
 use super::tree::Entry;
-use super::{BuildError, morton};
-
-/// The most triangles in a patch. Sides are numbered in 16 bits.
-pub(super) const PATCH: usize = 2048;
 
 /// A pair's box may have this much of the area of its triangles' boxes together. At best it has
-/// half. It may have more than all, since a pair also saves a slot in a node.
-const LOOSEST: f64 = 1.1;
+/// half, and with more than all it would be tested more often than the two apart.
+const LOOSEST: f64 = 1.0;
 
 /// A leaf for each record of the mesh, in runs.
 pub(super) fn leaves(
@@ -27,31 +26,18 @@ pub(super) fn leaves(
     [start, end]: [f32; 2],
 ) -> Result<Vec<Vec<Entry>>, BuildError> {
     let middle = start + (end - start) * 0.3;
-    // The halves of a quad mostly have the same box, so they stay in one patch.
-    let centre = |bounds: Bounds| bounds.min + bounds.max;
-    let stage = progress.stage([start, middle], mesh.primitive_count);
-    let runs = mesh.map_active(&stage, |id, bounds| (id, centre(bounds).to_array()))?;
-    let points =
-        runs.par_iter().flat_map_iter(|run| run.iter().map(|&(_, p)| Bounds::point(p.into())));
-    let bounds = points.reduce(|| Bounds::EMPTY, Bounds::union);
+    let runs =
+        mesh.map_active(&progress.stage([start, middle], mesh.primitive_count), Site::new)?;
     let count = runs.iter().map(Vec::len).sum();
-    let keyed = |run: Vec<(u32, [f32; 3])>| {
-        run.iter().map(|&(id, point)| morton::key(id, point.into(), bounds)).collect()
-    };
-    let mut keys = concatenate(runs.into_par_iter().map(keyed).collect(), count);
-    if count > PATCH {
-        morton::sort(&mut keys, PATCH / 8, &|id| centre(Bounds::of_triangle(mesh.triangle(id).1)));
-    }
-
+    let mut sites = concatenate(runs, count);
     let stage = progress.stage([middle, end], count);
-    let patches = keys.par_chunks(PATCH).map_init(Patch::default, |patch, keys| {
-        stage.advance(keys.len())?;
-        let mut leaves =
-            Vec::with_capacity(patch.pair(mesh, keys.iter().map(|&key| morton::id(key))));
+    let pair = |patch: &mut Patch, sites: &[Site]| {
+        stage.advance(sites.len())?;
+        let mut leaves = Vec::with_capacity(patch.pair(mesh, sites.iter().map(|site| site.id)));
         leaves.extend(patch.records().map(|(record, bounds)| record.leaf(bounds)));
         Ok(leaves)
-    });
-    patches.collect()
+    };
+    patches(&mut sites).into_par_iter().map_init(Patch::default, pair).collect()
 }
 
 /// A triangle's position in the patch times four, plus the corner opposite one of its edges.
@@ -66,7 +52,7 @@ struct Member {
     geometry: u32,
 }
 
-/// Pairs up to [`PATCH`] triangles at a time, reusing its memory.
+/// Pairs one patch at a time, reusing its memory.
 #[derive(Default)]
 pub(super) struct Patch {
     members: Vec<Member>,
@@ -97,8 +83,8 @@ impl Patch {
         self.partners.resize(self.members.len(), [NO_SIDE; 2]);
         let mut records = self.members.len();
         for &[a, b] in &self.sorted {
-            let [i, j] = [a, b].map(member);
-            if self.partners[i][0] & self.partners[j][0] == NO_SIDE {
+            let (i, j) = (member(a), member(b));
+            if self.partners[i][0] & self.partners[j][0] == NO_SIDE && self.can_pair([a, b]) {
                 (self.partners[i], self.partners[j]) = ([a, b], [b, a]);
                 records -= 1;
             }
@@ -113,8 +99,9 @@ impl Patch {
                 return Some((Record::single(own.id), own.bounds));
             }
             (sides[0] < sides[1]).then(|| {
-                let halves = sides.map(|side| (self.members[member(side)].id, apex(side)));
-                (Record::pair(halves), own.bounds.union(self.members[member(sides[1])].bounds))
+                let other = &self.members[member(sides[1])];
+                let record = Record::pair((own.id, apex(sides[0])), (other.id, apex(sides[1])));
+                (record, own.bounds.union(other.bounds))
             })
         })
     }
@@ -123,47 +110,55 @@ impl Patch {
         let mask = (self.members.len() * 8).next_power_of_two() - 1;
         self.table.clear();
         self.table.resize(mask + 1, (0, NO_SIDE));
-        self.candidates.clear();
-        for (index, own) in self.members.iter().enumerate() {
-            let hashes = own.corners.map(|corner| hash(corner, own.geometry));
-            for corner in 0..3 {
-                let edge = hashes[(corner + 1) % 3].wrapping_add(hashes[(corner + 2) % 3]);
-                let (mut slot, tag) = ((edge >> 40) as usize & mask, (edge >> 24) as u16);
-                while self.table[slot].1 != NO_SIDE && self.table[slot].0 != tag {
+        self.candidates.resize(self.members.len() * 3, (0, [NO_SIDE; 2]));
+        let mut count = 0;
+        for (index, Member { corners: [a, b, c], geometry, .. }) in self.members.iter().enumerate()
+        {
+            let (a, b, c) = (hash(*a, *geometry), hash(*b, *geometry), hash(*c, *geometry));
+            for (corner, edge) in [b ^ c, c ^ a, a ^ b].into_iter().enumerate() {
+                let (mut slot, tag) = ((edge >> 40) as usize & mask, (edge >> 24) as u16 | 1);
+                // Tags are odd, so this is zero for both a free slot and the edge's own: one branch,
+                // and one that is seldom taken.
+                while self.table[slot].0.min(self.table[slot].0 ^ tag) != 0 {
                     slot = (slot + 1) & mask;
                 }
                 let side = (index << 2 | corner) as Side;
                 let (_, earlier) = std::mem::replace(&mut self.table[slot], (tag, side));
-                if earlier != NO_SIDE
-                    && let Some(grade) = self.grade([earlier, side])
-                {
-                    self.candidates.push((grade, [earlier, side]));
-                }
+                self.candidates[count].1 = [earlier, side];
+                count += usize::from(earlier != NO_SIDE);
             }
+        }
+        self.candidates.truncate(count);
+        for (grade, [first, second]) in &mut self.candidates {
+            let (a, b) = (&self.members[member(*first)], &self.members[member(*second)]);
+            let looseness = a.bounds.union(b.bounds).area() / (a.area + b.area);
+            let share = (looseness - 0.5) / (LOOSEST - 0.5);
+            *grade = ((share * Self::GRADES as f64) as u8).min(Self::GRADES as u8);
         }
     }
 
-    /// How loose the pair over two sides would be, if they make one.
+    /// Whether two sides with the same hash really are one edge of two different triangles.
     #[inline]
-    fn grade(&self, sides: [Side; 2]) -> Option<u8> {
-        let [first, second] = sides.map(|side| &self.members[member(side)]);
-        let turned = |of: &Member, side| [1, 2, 0].map(|i| of.corners[(apex(side) + i) % 3]);
-        let ([a, b, c], [p, q, d]) = (turned(first, sides[0]), turned(second, sides[1]));
+    fn can_pair(&self, [first, second]: [Side; 2]) -> bool {
+        let turned = |side| {
+            let Member { corners, geometry, .. } = &self.members[member(side)];
+            let [a, b, c] = TURNS[apex(side)];
+            (corners[a], corners[b], corners[c], geometry)
+        };
+        let ((a, b, c, geometry), (p, q, d, other_geometry)) = (turned(first), turned(second));
         // Bits, not values: each triangle must get its own signs of zero back.
-        let same =
-            |u: Vec3A, v: Vec3A| u.to_array().map(f32::to_bits) == v.to_array().map(f32::to_bits);
-        let shared = (same(a, q) && same(b, p)) || (same(a, p) && same(b, q));
-        let looseness = first.bounds.union(second.bounds).area() / (first.area + second.area);
-        (shared && c != d && first.geometry == second.geometry && looseness < LOOSEST)
-            .then_some(((looseness - 0.5) * ((Self::GRADES - 1) as f64 / (LOOSEST - 0.5))) as u8)
+        let bits = |point: Vec3A| bytemuck::cast::<_, u128>(point.extend(0.0));
+        let (a, b, p, q) = (bits(a), bits(b), bits(p), bits(q));
+        ((a, b) == (q, p) || (a, b) == (p, q)) && c != d && geometry == other_geometry
     }
 
+    /// Sorts by counting, and drops the pairs that are too loose.
     fn sort_candidates(&mut self) {
-        let mut places = [0; Self::GRADES + 1];
+        let mut places = [0; Self::GRADES + 2];
         for &(grade, _) in &self.candidates {
             places[usize::from(grade) + 1] += 1;
         }
-        for grade in 1..Self::GRADES {
+        for grade in 1..=Self::GRADES {
             places[grade] += places[grade - 1];
         }
         self.sorted.resize(self.candidates.len(), [NO_SIDE; 2]);
@@ -171,6 +166,7 @@ impl Patch {
             self.sorted[places[usize::from(grade)]] = sides;
             places[usize::from(grade)] += 1;
         }
+        self.sorted.truncate(places[Self::GRADES - 1]);
     }
 }
 
@@ -185,7 +181,7 @@ fn apex(side: Side) -> usize {
 #[inline]
 fn hash(point: Vec3A, geometry: u32) -> u64 {
     const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
-    let [x, y, z] = point.to_array().map(|value| u64::from(value.to_bits()));
+    let [xy, z]: [u64; 2] = bytemuck::cast(point.extend(f32::from_bits(geometry)));
     let mix = |value: u64| (value ^ value >> 29).wrapping_mul(ODD);
-    mix(mix(mix(x << 32 | y) ^ (z << 32 | u64::from(geometry))))
+    mix(mix(mix(xy) ^ z))
 }

@@ -7,6 +7,9 @@ use super::input::Mesh;
 use super::tree::Entry;
 use crate::format::{StoredTriangle, TriangleRecord};
 
+/// For each corner of a triangle: the opposite edge's corners, then that corner.
+pub(super) const TURNS: [[usize; 3]; 3] = [[1, 2, 0], [2, 0, 1], [0, 1, 2]];
+
 /// Two words, each a triangle's id times four plus the corner that lies off the shared edge.
 /// A single's second word is [`Record::ALONE`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,42 +23,54 @@ impl Record {
     }
 
     /// From each triangle's id and the corner that it does not share.
-    pub fn pair(halves: [(u32, usize); 2]) -> Self {
-        Self(halves.map(|(id, apex)| id << 2 | apex as u32))
+    pub fn pair(first: (u32, usize), second: (u32, usize)) -> Self {
+        Self([first.0 << 2 | first.1 as u32, second.0 << 2 | second.1 as u32])
     }
 
     pub fn is_pair(self) -> bool {
         self.0[1] != Self::ALONE
     }
 
+    /// The id of the first triangle.
+    pub fn id(self) -> u32 {
+        self.0[0] >> 2
+    }
+
+    /// The ids of its one or two triangles.
+    pub fn ids(self) -> impl Iterator<Item = u32> {
+        self.0.into_iter().filter(|&word| word != Self::ALONE).map(|word| word >> 2)
+    }
+
     /// The leaf for the whole record, whose exact bounds are given.
+    #[inline]
     pub fn leaf(self, bounds: Bounds) -> Entry {
         Entry::new(bounds.padded(bounds.margin()), self.0)
     }
 
     /// The record as the format stores it.
-    #[inline]
+    #[inline(always)]
     pub fn stored(self, mesh: &Mesh) -> TriangleRecord {
-        let (geometry, primitive) = mesh.locate(self.0[0] >> 2);
-        let info = mesh.info(geometry);
-        let start = (self.0[0] >> 2) - primitive as u32;
-        let half = |word: u32, edge_start: Option<Vec3A>| {
-            let primitive = (word >> 2) - start;
-            let corners = mesh.corners(geometry, primitive as usize);
-            let apex = (word & 3) as usize;
-            let mut order = [(apex + 1) % 3, (apex + 2) % 3, apex];
-            if edge_start.is_some_and(|a| a != corners[order[0]]) {
-                order.swap(0, 1);
-            }
-            let mut places = [0; 3];
-            for (place, vertex) in order.into_iter().enumerate() {
-                places[vertex] = place;
-            }
-            let corners = order.map(|vertex| corners[vertex].into());
-            StoredTriangle { corners, primitive, info: info.with_corners(places) }
-        };
-        let first = half(self.0[0], None);
-        let second = self.is_pair().then(|| half(self.0[1], Some(first.corners[0].into())));
+        let (geometry, primitive) = mesh.locate(self.id());
+        let start = self.id() - primitive as u32;
+        let first = half(mesh, geometry, self.0[0] - (start << 2), None);
+        let mut second = None;
+        if self.is_pair() {
+            second =
+                Some(half(mesh, geometry, self.0[1] - (start << 2), Some(first.corners[0].into())));
+        }
         TriangleRecord { first, second }
     }
+}
+
+/// The triangle of a word that counts from its geometry's start, with the shared edge first.
+#[inline(always)]
+fn half(mesh: &Mesh, geometry: usize, word: u32, edge_start: Option<Vec3A>) -> StoredTriangle {
+    let primitive = word >> 2;
+    let corners = mesh.corners(geometry, primitive as usize);
+    let [a, b, c] = TURNS[(word & 3) as usize];
+    let (a, b) = if edge_start.is_some_and(|start| start != corners[a]) { (b, a) } else { (a, b) };
+    let mut places = [0; 3];
+    (places[b], places[c]) = (1, 2);
+    let corners = [corners[a].into(), corners[b].into(), corners[c].into()];
+    StoredTriangle { corners, primitive, info: mesh.info(geometry).with_corners(places) }
 }

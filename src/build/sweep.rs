@@ -23,7 +23,7 @@ struct Sweep<'a> {
     first_inner: u32,
 }
 
-/// Fills `inner` with the nodes over `leaves`, and gives the root. `first` has the ids of the
+/// Fills `inner` with the nodes over `leaves`, and gives the root and its box. `first` has the ids of the
 /// first entry of each slice. No leaf ends up more than `levels` below the root.
 pub(super) fn build(
     leaves: &[Entry],
@@ -31,7 +31,7 @@ pub(super) fn build(
     [first_leaf, first_inner]: [u32; 2],
     bounds: Bounds,
     levels: u32,
-) -> u32 {
+) -> (u32, Bounds) {
     let mut sweep = Sweep {
         boxes: [Bounds::EMPTY; MOST],
         orders: [[0; 4]; MOST],
@@ -54,16 +54,25 @@ pub(super) fn build(
             sweep.orders[rank as usize][key] = i as u8;
         }
     }
-    sweep.subtree(0, leaves.len(), levels).0
+    sweep.subtree(0, leaves.len(), levels)
 }
 
 impl Sweep<'_> {
+    #[inline(always)]
     fn subtree(&mut self, start: usize, end: usize, levels: u32) -> (u32, Bounds) {
         if end - start == 1 {
             let leaf = self.orders[start][0];
             return (self.first_leaf + u32::from(leaf), self.boxes[usize::from(leaf)]);
         }
-        let middle = if end - start == 2 { start + 1 } else { self.divide(start, end, levels) };
+        self.node(start, end, levels)
+    }
+
+    fn node(&mut self, start: usize, end: usize, levels: u32) -> (u32, Bounds) {
+        let middle = match end - start {
+            2 => start + 1,
+            3 => self.divide_three(start),
+            _ => self.divide(start, end, levels),
+        };
         let (left, left_bounds) = self.subtree(start, middle, levels - 1);
         let (right, right_bounds) = self.subtree(middle, end, levels - 1);
         let bounds = left_bounds.union(right_bounds);
@@ -79,6 +88,16 @@ impl Sweep<'_> {
         // A little more than the count, so that equal boxes are divided evenly.
         let count = count as i32 as f32;
         self.scale.areas(boxes) * (count + count * count / 1024.0)
+    }
+
+    /// Puts the leaf that fits the others least first. From here on only the first order is read.
+    #[inline]
+    fn divide_three(&mut self, start: usize) -> usize {
+        let of = |i: usize| self.boxes[usize::from(self.orders[start + i][0]) % MOST];
+        let (a, b, c) = (of(0), of(1), of(2));
+        let without = self.scale.areas(&[b.union(c), a.union(c), a.union(b), b.union(c)]);
+        self.orders.swap(start, start + without.min_position() % 3);
+        start + 1
     }
 
     fn divide(&mut self, start: usize, end: usize, levels: u32) -> usize {

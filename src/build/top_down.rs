@@ -1,16 +1,18 @@
 //! Builds a binary tree by dividing ranges of leaves in place.
 //!
 //! A range owns the inner nodes at the same positions as its leaves, so threads share nothing and
-//! the result does not depend on their number.
+//! the result does not depend on their number. Room for split references follows a range's leaves.
 
-use super::binning::{ObjectSplit, Summary, partition};
-use super::input::concatenate;
+use super::binning::{ObjectSplit, Summary};
+use super::blocks::{fold_blocks, join_if};
+use super::bounds::Bounds;
 use super::progress::{Cancelled, Progress, Stage};
+use super::spatial::Splitter;
 use super::sweep;
-use super::tree::{Entry, Tree, join_if};
+use super::tree::{Entry, Tree};
 
 /// Ranges with more leaves than this fork, and those below it count toward the progress.
-const TASK: usize = 512;
+const TASK: usize = 256;
 
 /// The most levels in a tree over `leaves`. Bounding them bounds the time and the recursion.
 pub(super) fn most_levels(leaves: usize) -> u32 {
@@ -18,31 +20,57 @@ pub(super) fn most_levels(leaves: usize) -> u32 {
     balanced + (balanced + 4).min(20)
 }
 
-fn least_levels(leaves: usize) -> u32 {
+/// The levels in an even tree over `leaves`.
+pub(super) fn least_levels(leaves: usize) -> u32 {
     leaves.next_power_of_two().ilog2()
 }
 
 /// The tree over runs of leaves.
 pub(super) fn build(
     runs: Vec<Vec<Entry>>,
+    splitter: Option<&Splitter>,
     progress: &Progress,
     span: [f32; 2],
 ) -> Result<Tree, Cancelled> {
     let count = runs.iter().map(Vec::len).sum();
     if count == 0 {
-        return Ok(Tree::EMPTY);
+        return Ok(Tree::unbuilt(runs, 0, false));
     }
-    let mut entries = concatenate(runs, 2 * count);
-    let (leaves, inner) = entries.split_at_mut(count);
-    let summary = Summary::of(leaves);
-    let range = Range { leaves, inner, start: 0, summary, levels: most_levels(count) };
-    let divider = Divider { first_inner: count as u32, stage: progress.stage(span, count) };
-    let root = divider.subtree(range, false)?;
-    Ok(Tree { entries, first_inner: count as u32, root })
+    let room = count + splitter.map_or(0, |splitter| splitter.spare);
+    let mut tree = Tree::unbuilt(runs, room, room > count);
+    let divider =
+        Divider { first_inner: room as u32, splitter, stage: &progress.stage(span, room) };
+    tree.root = divider.subtree(Range::new(&mut tree, 0..room, count, most_levels(room)), false)?.0;
+    Ok(tree)
+}
+
+/// Replaces the inner nodes of a tree without splits by those of an even one.
+pub(super) fn balance(tree: &mut Tree, stage: &Stage) -> Result<(), Cancelled> {
+    let count = tree.first_inner as usize;
+    if count > 0 {
+        let divider = Divider { first_inner: tree.first_inner, splitter: None, stage };
+        tree.root =
+            divider.subtree(Range::new(tree, 0..count, count, least_levels(count)), false)?.0;
+    }
+    Ok(())
+}
+
+/// Builds the subtree over some of a tree's leaves, and gives its root. It leaves free the inner
+/// node at the last of these positions.
+pub(super) fn build_part(
+    tree: &mut Tree,
+    positions: std::ops::Range<usize>,
+    stage: &Stage,
+) -> Result<u32, Cancelled> {
+    let count = positions.len();
+    let divider = Divider { first_inner: tree.first_inner, splitter: None, stage };
+    Ok(divider.subtree(Range::new(tree, positions, count, most_levels(count)), false)?.0)
 }
 
 struct Range<'a> {
+    /// The `count` leaves, then room for more.
     leaves: &'a mut [Entry],
+    count: usize,
     inner: &'a mut [Entry],
     /// The id of the first leaf.
     start: u32,
@@ -51,48 +79,110 @@ struct Range<'a> {
     levels: u32,
 }
 
+impl<'a> Range<'a> {
+    fn new(
+        tree: &'a mut Tree,
+        positions: std::ops::Range<usize>,
+        count: usize,
+        levels: u32,
+    ) -> Self {
+        let (leaves, inner) = tree.entries.split_at_mut(tree.first_inner as usize);
+        let start = positions.start as u32;
+        let (leaves, inner) = (&mut leaves[positions.clone()], &mut inner[positions]);
+        Self { summary: Summary::of(&leaves[..count]), leaves, count, inner, start, levels }
+    }
+}
+
 struct Divider<'a> {
     first_inner: u32,
-    stage: Stage<'a>,
+    splitter: Option<&'a Splitter<'a>>,
+    stage: &'a Stage<'a>,
 }
 
 impl Divider<'_> {
-    fn subtree(&self, range: Range, counted: bool) -> Result<u32, Cancelled> {
-        let Range { leaves, inner, start, summary, levels } = range;
-        let count = leaves.len();
-        let small = count <= TASK;
+    fn subtree(&self, range: Range, counted: bool) -> Result<(u32, Bounds), Cancelled> {
+        let Range { leaves, count, inner, start, summary, levels } = range;
+        let small = counted || count <= TASK;
         if !counted {
-            self.stage.advance(if small { count } else { 0 })?;
+            self.stage.advance(if small { leaves.len() } else { 0 })?;
         }
-        if count <= sweep::MOST {
+        let splitter = self
+            .splitter
+            .filter(|s| count > 1 && leaves.len() > count && s.may_pay(summary.bounds));
+        if count <= sweep::MOST && splitter.is_none() {
             let first = [start, self.first_inner + start];
-            return Ok(sweep::build(leaves, inner, first, summary.bounds, levels));
+            return Ok(sweep::build(&leaves[..count], inner, first, summary.bounds, levels));
         }
-        let split = (levels > least_levels(count)).then(|| ObjectSplit::find(leaves, &summary));
-        let (middle, summaries) = match split.flatten() {
-            Some(split) => partition(leaves, |leaf| split.goes_first(leaf)),
-            None => halve(leaves, &summary),
-        };
+        let (counts, summaries) = divide(leaves, count, &summary, levels, splitter);
+        let middle = share_room(leaves, counts);
 
         let (leaves, later_leaves) = leaves.split_at_mut(middle);
         let (inner, later_inner) = inner.split_at_mut(middle);
         let (own, inner) = inner.split_last_mut().expect("neither part is empty");
-        let part = |leaves, inner, start, summary| {
-            self.subtree(Range { leaves, inner, start, summary, levels: levels - 1 }, small)
+        let part = |side: usize, leaves, inner, start| {
+            let (count, summary) = (counts[side], summaries[side]);
+            self.subtree(Range { leaves, count, inner, start, summary, levels: levels - 1 }, small)
         };
         let (left, right) = join_if(
             !small,
-            || part(leaves, inner, start, summaries[0]),
-            || part(later_leaves, later_inner, start + middle as u32, summaries[1]),
+            || part(0, leaves, inner, start),
+            || part(1, later_leaves, later_inner, start + middle as u32),
         );
-        *own = Entry::new(summary.bounds, [left?, right?]);
-        Ok(self.first_inner + start + middle as u32 - 1)
+        // Splits further down may have left the children smaller than this range was.
+        let ((left, a), (right, b)) = (left?, right?);
+        *own = Entry::new(a.union(b), [left, right]);
+        Ok((self.first_inner + start + middle as u32 - 1, a.union(b)))
     }
 }
 
-/// Divides at the median, where the heuristic cannot or has used up its levels.
-fn halve(leaves: &mut [Entry], summary: &Summary) -> (usize, [Summary; 2]) {
-    let (middle, key) = (leaves.len() / 2, summary.widest_key());
-    leaves.select_nth_unstable_by(middle, |a, b| a.keys()[key].total_cmp(&b.keys()[key]));
-    (middle, [Summary::of(&leaves[..middle]), Summary::of(&leaves[middle..])])
+/// Arranges the first `count` of `room` as two parts, one after the other.
+fn divide(
+    room: &mut [Entry],
+    count: usize,
+    summary: &Summary,
+    levels: u32,
+    splitter: Option<&Splitter>,
+) -> ([usize; 2], [Summary; 2]) {
+    let summarise = |room: &[Entry], [a, b]: [usize; 2]| {
+        ([a, b], [Summary::of(&room[..a]), Summary::of(&room[a..a + b])])
+    };
+    if levels > least_levels(count) {
+        let split = ObjectSplit::find(&room[..count], summary, splitter.is_some());
+        if let Some(counts) =
+            splitter.and_then(|s| s.divide(room, count, summary.bounds, split.as_ref()))
+        {
+            return summarise(room, counts);
+        }
+        if let Some(split) = split {
+            let (middle, summaries) = split.apply(&mut room[..count]);
+            // Only keys that overflow can leave a part empty.
+            if (1..count).contains(&middle) {
+                return ([middle, count - middle], summaries);
+            }
+        }
+    }
+    // The heuristic cannot tell the leaves apart, or has used up its levels.
+    let (middle, key) = (count / 2, summary.widest_key());
+    room[..count].select_nth_unstable_by(middle, |a, b| a.keys()[key].total_cmp(&b.keys()[key]));
+    summarise(room, [middle, count - middle])
+}
+
+/// Shares the spare room between two parts by the lengths of their leaves, since long ones get
+/// split. Moves the second part, and says where it now starts.
+fn share_room(room: &mut [Entry], [first, second]: [usize; 2]) -> usize {
+    let spare = room.len() - first - second;
+    if spare == 0 {
+        return first;
+    }
+    let length = |leaves: &[Entry]| {
+        // Added in order, so that the sum does not depend on how threads group the blocks.
+        let block = |leaves: &[Entry]| {
+            vec![leaves.iter().map(|leaf| leaf.bounds().area().sqrt()).sum::<f64>()]
+        };
+        fold_blocks(leaves, block, |a, b| [a, b].concat()).iter().sum::<f64>()
+    };
+    let (a, b) = (length(&room[..first]), length(&room[first..first + second]));
+    let middle = first + ((spare as f64 * a / (a + b)).round() as usize).min(spare);
+    room.copy_within(first..first + second, middle);
+    middle
 }

@@ -1,9 +1,10 @@
 //! The binary tree that the builders make and improve, before it is collapsed to four-wide nodes.
 
 use bytemuck::{Pod, Zeroable};
-use glam::{BVec4A, Vec3, Vec3A, Vec4};
+use glam::{Vec3, Vec4, Vec4Swizzles};
 
-use super::bounds::Bounds;
+use super::blocks::concatenate;
+use super::bounds::{Bounds, XYZ, without_word};
 
 /// A leaf or an inner node: a box, and two words in the lanes that the box leaves free.
 #[repr(C, align(16))]
@@ -24,12 +25,8 @@ impl Entry {
 
     #[inline]
     pub fn bounds(&self) -> Bounds {
-        // Read as floats, the words would be denormals, which are slow.
-        let corner = |lanes: Vec4| {
-            Vec3A::from_vec4(Vec4::select(BVec4A::new(true, true, true, false), lanes, Vec4::ZERO))
-        };
         let [min, max]: [Vec4; 2] = bytemuck::cast(*self);
-        Bounds { min: corner(min), max: corner(max) }
+        Bounds { min: without_word(min), max: without_word(max) }
     }
 
     #[inline]
@@ -42,7 +39,10 @@ impl Entry {
     #[inline]
     pub fn keys(&self) -> Vec4 {
         let bounds = self.bounds();
-        (bounds.min + bounds.max).extend(bounds.extent().max_element())
+        let extent: Vec4 = bytemuck::cast(bounds.extent());
+        let size = extent.xxxx().max(extent.yyyy()).max(extent.zzzz());
+        let centre: Vec4 = bytemuck::cast(bounds.min + bounds.max);
+        Vec4::select(XYZ, centre, size)
     }
 }
 
@@ -52,10 +52,21 @@ pub(super) struct Tree {
     pub entries: Vec<Entry>,
     pub first_inner: u32,
     pub root: u32,
+    /// Whether several leaves may hold the same record.
+    pub may_be_split: bool,
 }
 
 impl Tree {
-    pub const EMPTY: Self = Self { entries: Vec::new(), first_inner: 0, root: 0 };
+    /// Runs of leaves with room for `room` in all, and for their inner nodes, which are yet to be
+    /// made.
+    pub fn unbuilt(runs: Vec<Vec<Entry>>, room: usize, may_be_split: bool) -> Self {
+        Self {
+            entries: concatenate(runs, 2 * room),
+            first_inner: room as u32,
+            root: 0,
+            may_be_split,
+        }
+    }
 
     #[inline]
     pub fn bounds(&self, id: u32) -> Bounds {
@@ -72,18 +83,14 @@ impl Tree {
         (id >= self.first_inner).then(|| self.words(id))
     }
 
+    /// Makes `id` the inner node over two children.
+    #[inline]
+    pub fn join(&mut self, id: u32, [a, b]: [u32; 2]) {
+        self.entries[id as usize] = Entry::new(self.bounds(a).union(self.bounds(b)), [a, b]);
+    }
+
     /// The depth down to which a walk of the whole tree should fork.
     pub fn fork_depth(&self) -> u32 {
         if self.first_inner < 2048 { 0 } else { self.first_inner.ilog2() - 3 }
     }
-}
-
-/// Runs both, on two threads only if they are `worth` it.
-#[inline]
-pub(super) fn join_if<A: Send, B: Send>(
-    worth: bool,
-    a: impl FnOnce() -> A + Send,
-    b: impl FnOnce() -> B + Send,
-) -> (A, B) {
-    if worth { rayon::join(a, b) } else { (a(), b()) }
 }

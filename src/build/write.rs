@@ -6,7 +6,7 @@ use super::collapse::{Child, Collapsed, Leaf, Size};
 use super::input::{Geometry, Input, Mesh};
 use super::progress::{Cancelled, Progress, Stage};
 use super::record::Record;
-use super::{BuildError, Builder};
+use super::{BuildError, Builder, TREE_DONE};
 use crate::format::{Kind, Link, Node, ROW_BYTES, Row, TriangleRecord};
 use crate::limits::MAX_SCENE_BYTES;
 use crate::{Blas, Boxes, GeometryFlags};
@@ -44,13 +44,12 @@ pub(super) fn size_bytes(nodes: u64, leaf_rows: u64, geometries: usize) -> u64 {
     (nodes * u64::from(Node::ROWS) + leaf_rows + geometries.div_ceil(4) as u64) * ROW_BYTES as u64
 }
 
-/// Makes the BLAS, and reports the progress from `start` to the end.
+/// Makes the BLAS, and reports the progress from [`TREE_DONE`] to the end.
 pub(super) fn blas<'a, G: Geometry>(
     input: &Input<'a, G>,
     tree: &Collapsed,
     builder: Builder,
     progress: &Progress,
-    start: f32,
 ) -> Result<Blas, BuildError>
 where
     Input<'a, G>: WriteLeaf,
@@ -66,7 +65,7 @@ where
     for (word, geometry) in free.rows.as_flattened_mut().iter_mut().zip(geometries) {
         *word = geometry.user_data();
     }
-    let writer = Writer { input, tree, stage: progress.stage([start, 0.99], nodes as usize) };
+    let writer = Writer { input, tree, stage: progress.stage([TREE_DONE, 0.99], nodes as usize) };
     let root = Subtree { id: None, parent: Link::NOTHING, nodes: node_area, leaves };
     let stack_need = writer.subtree(root, false)?;
     progress.finish()?;
@@ -126,7 +125,8 @@ impl<I: WriteLeaf> Writer<'_, I> {
             node.set_child_bounds(slot, child.bounds.into());
             if child.size.nodes == 0 {
                 let area = leaves.take(child.size.leaf_rows);
-                let kind = self.input.write_leaf(&self.tree.leaf(child.id), area.rows);
+                let leaf = self.tree.leaf(child.id).expect("it was planned as a leaf");
+                let kind = self.input.write_leaf(&leaf, area.rows);
                 node.children[slot] = Link::new(kind, row, area.start);
             }
         }
