@@ -11,6 +11,23 @@ pub const MIN_DIRECTION: f32 = 1.0 / MAX_DIRECTION;
 /// The longest component of a ray's direction must be at most this: 2^100.
 pub const MAX_DIRECTION: f32 = (1u128 << 100) as f32;
 
+/// The most that an instance's transform, or its inverse, may stretch: 2^60. A transform that
+/// shrinks more counts as singular.
+pub const MAX_SCALE: f32 = (1u64 << 60) as f32;
+
+/// A search is cut short if an instance's inverse transform takes the direction's longest component
+/// below this, or above its reciprocal: 2^-120.
+pub const MIN_OBJECT_DIRECTION: f32 = 1.0 / (1u128 << 120) as f32;
+
+/// The most entries that a short stack can be given.
+pub const MAX_STACK_ENTRIES: u32 = 256;
+
+/// The entries of the LongStack variant's stack.
+pub const LONG_STACK_ENTRIES: u32 = 32;
+
+/// The most hits that one ray of a batch can ask for.
+pub const MAX_HITS_PER_RAY: u32 = 1024;
+
 /// The most triangles or boxes in one BLAS, inactive ones included.
 pub const MAX_PRIMITIVES: usize = 1 << 25;
 

@@ -94,7 +94,13 @@ impl Link {
 
     /// The row of the child, for a link held by the node at row `from`.
     pub fn row(self, from: u32) -> u32 {
-        self.0.wrapping_add(from << Self::ROW_SHIFT) >> Self::ROW_SHIFT
+        self.absolute(from).0 >> Self::ROW_SHIFT
+    }
+
+    /// The link with its row counted from the start of the scene instead of from row `from`.
+    #[must_use]
+    pub fn absolute(self, from: u32) -> Self {
+        Self(self.0.wrapping_add(from << Self::ROW_SHIFT))
     }
 
     /// The row of the parent and the slot in it, for a parent link held at row `from`.

@@ -4,11 +4,13 @@
 //! the sizes, offsets and bit values; `shaders/layout.wgsl` is generated from it.
 
 mod blas;
+mod instance;
 mod leaf;
 mod link;
 mod node;
 
 pub use blas::Blas;
+pub use instance::{InstanceRecord, TlasHeader};
 pub use leaf::{PrimitiveInfo, StoredTriangle, TriangleRecord};
 pub use link::{Kind, Link};
 pub use node::Node;

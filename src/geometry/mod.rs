@@ -12,6 +12,6 @@ pub use aabb::Aabb;
 pub use boxes::Boxes;
 pub use flags::{GeometryFlags, InstanceFlags, RayFlags};
 pub use instance::Instance;
-pub use ray::{Hit, HitStatus, Ray};
+pub use ray::{Hit, HitStatus, Ray, TraceOptions};
 pub use triangles::{Indices, Triangles, Vertices};
 pub use vertex_format::VertexFormat;

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use glam::Vec3;
 
+use super::RayFlags;
 use crate::limits::{MAX_COORDINATE, MAX_DIRECTION, MIN_DIRECTION};
 
 /// The points `origin + t * direction` for t between `t_min` and `t_max`. It has the layout of
@@ -103,5 +104,28 @@ impl Hit {
     /// Whether something was hit.
     pub fn is_hit(&self) -> bool {
         self.instance != u32::MAX
+    }
+}
+
+/// What a trace takes besides its ray.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TraceOptions {
+    /// An illegal combination makes every ray invalid.
+    pub flags: RayFlags,
+    /// A ray meets an instance only if their masks share a bit.
+    pub mask: u8,
+    /// The most steps that a ray may take before it is cut short.
+    pub max_iterations: Option<u32>,
+}
+
+impl Default for TraceOptions {
+    fn default() -> Self {
+        RayFlags::empty().into()
+    }
+}
+
+impl From<RayFlags> for TraceOptions {
+    fn from(flags: RayFlags) -> Self {
+        Self { flags, mask: 0xFF, max_iterations: None }
     }
 }

@@ -1,0 +1,59 @@
+// The form of a ray that the box and triangle tests share, and the step between the two levels.
+
+// A ray with its axes rotated so that the direction's longest is z. Nodes and triangles store each
+// axis in rows of its own, so they are rotated to match by the choice of rows.
+struct Xrq__LocalRay {
+    origin: vec3f,
+    inverse_direction: vec3f,
+    // The direction's x and y over its z.
+    slope: vec2f,
+    // Twice the scene's axis, plus one where the ray runs backward: the plane that it meets first.
+    near_planes: vec3u,
+}
+
+fn xrq__local_ray(ray: XrqRay) -> Xrq__LocalRay {
+    let size = abs(ray.direction);
+    let x_is_longest = size.x > max(size.y, size.z);
+    let y_is_longest = size.y > size.z;
+    let origin = select(select(ray.origin, ray.origin.zxy, y_is_longest), ray.origin.yzx, x_is_longest);
+    let direction = select(select(ray.direction, ray.direction.zxy, y_is_longest), ray.direction.yzx, x_is_longest);
+    let planes = select(select(vec3(0u, 2u, 4u), vec3(4u, 0u, 2u), y_is_longest), vec3(2u, 4u, 0u), x_is_longest);
+
+    // A component too small to matter gets a finite inverse, so that no test meets 0 * infinity.
+    let least = max(abs(direction.z) * 0x1p-64f, 0x1p-126f);
+    let is_zero = abs(direction.xy) < vec2(least);
+    let nonzero = vec3(select(direction.xy, vec2(least), is_zero), direction.z);
+    let inverse = 1.0 / nonzero;
+    let slope = select(direction.xy * inverse.z, vec2(0.0), is_zero);
+    return Xrq__LocalRay(origin, inverse, slope, planes + (bitcast<vec3u>(nonzero) >> vec3(31u)));
+}
+
+// Readies the ray for the TLAS node that `link` names, or enters the instance that it names.
+// False means that the instance is to be passed over.
+fn xrq__change_space(q: ptr<function, XboxRayQuery>) -> bool {
+    var ray = q.ray;
+    var to_world_space = true;
+    if xrq__kind(q.link) == XRQ__KIND_INSTANCE {
+        let row = xrq__row(q.link);
+        let head = xrq__scene[row];
+        if (head.y & q.mask) == 0u {
+            return false;
+        }
+        if (head.y & XRQ__INSTANCE_IDENTITY) == 0u {
+            ray = xrq__object_ray(row, ray);
+            to_world_space = false;
+            if !xrq__has_magnitude(ray.direction, XRQ__MIN_OBJECT_DIRECTION, 1.0 / XRQ__MIN_OBJECT_DIRECTION) {
+                q.cut_short = true;
+                return false;
+            }
+        }
+        q.instance = row;
+        q.link = head.x;
+    }
+    if !(to_world_space && q.in_world_space) {
+        q.local = xrq__local_ray(ray);
+        q.in_world_space = to_world_space;
+    }
+    q.node_mask = select(XRQ__KIND_MASK, XRQ__KIND_MASK & ~XRQ__KIND_TLAS_NODE, to_world_space);
+    return true;
+}

@@ -1,0 +1,185 @@
+// The query object that every configuration shares, and the calls that change it.
+
+/// The points `origin + t * direction` for t between `t_min` and `t_max`.
+struct XrqRay {
+    origin: vec3f,
+    t_min: f32,
+    direction: vec3f,
+    t_max: f32,
+}
+
+/// Names one primitive of one instance, until its BLAS is removed or its TLAS rebuilt.
+/// Zero names nothing.
+struct XrqHandle {
+    instance: u32,
+    leaf: u32,
+}
+
+const XRQ_CANDIDATE_NON_OPAQUE_TRIANGLE = 0u;
+const XRQ_CANDIDATE_PROCEDURAL_PRIMITIVE = 1u;
+
+const XRQ_COMMITTED_NOTHING = 0u;
+const XRQ_COMMITTED_TRIANGLE_HIT = 1u;
+const XRQ_COMMITTED_PROCEDURAL_PRIMITIVE_HIT = 2u;
+
+// A hit is kept as little more than an address; the getters fetch the rest when asked.
+struct Xrq__Hit {
+    // The row of the instance record.
+    instance: u32,
+    // A link to the record, or zero for no hit. For a triangle, bit 0 says which of the pair, and
+    // bit 1 that the ray sees the front of its stored corners.
+    leaf: u32,
+    // The weights of stored corners 1 and 2.
+    weights: vec2f,
+}
+
+const XRQ__SECOND = 1u;
+const XRQ__STORED_FRONT = 2u;
+
+/// One ray's search. Declare it with `var` and pass it by pointer. Only the first two members are
+/// public: set them between `trace_ray_inline` and the first `proceed`.
+struct XboxRayQuery {
+    /// Every primitive is opaque, whatever the flags say.
+    disableAHS: bool,
+    /// Procedural primitives are skipped.
+    disableIS: bool,
+
+    // The caller's ray. Its t_max falls as hits are committed.
+    ray: XrqRay,
+    flags: u32,
+    mask: u32,
+    // Whether a triangle at exactly t_max is still wanted.
+    inclusive: bool,
+    // Which triangles of a pair to test: both, except for a handle.
+    wanted: vec2<bool>,
+
+    local: Xrq__LocalRay,
+    // Whether `local` was made from the untransformed ray.
+    in_world_space: bool,
+    // The bits of `link` that are all zero for a node which `local` can be tested against.
+    node_mask: u32,
+    // The row of the instance that was entered last.
+    instance: u32,
+
+    // What to visit next, as a link whose row is absolute.
+    link: u32,
+    // The deepest node with a child that was hit: its link, and in bits 3..0 the slots yet to
+    // visit. Stack entries have the same form, so a level of the tree takes at most one.
+    group: u32,
+    // The stack's height, and the height under which its entries are lost, both times its stride.
+    top: u32,
+    bottom: u32,
+    // Matches the stack's owner while no other query has used the stack.
+    ticket: u32,
+
+    candidate: Xrq__Hit,
+    candidate_t: f32,
+    committed: Xrq__Hit,
+
+    started: bool,
+    invalid: bool,
+    cut_short: bool,
+    iterations: u32,
+    max_iterations: u32,
+}
+
+fn xrq__row(link: u32) -> u32 {
+    return link >> XRQ__ROW_SHIFT;
+}
+
+fn xrq__kind(link: u32) -> u32 {
+    return link & XRQ__KIND_MASK;
+}
+
+fn xrq__is_triangles(link: u32) -> bool {
+    return (link & XRQ__TRIANGLES) != 0u;
+}
+
+fn xrq__floats(row: u32) -> vec4f {
+    return bitcast<vec4f>(xrq__scene[row]);
+}
+
+fn xrq__has_work(q: ptr<function, XboxRayQuery>) -> bool {
+    return xrq__kind(q.link) != XRQ__KIND_NOTHING;
+}
+
+fn xrq__give_up(q: ptr<function, XboxRayQuery>) {
+    q.cut_short = true;
+    q.link = XRQ__KIND_NOTHING;
+}
+
+fn xrq__commit(q: ptr<function, XboxRayQuery>, hit: Xrq__Hit, t: f32) {
+    q.committed = hit;
+    q.ray.t_max = t;
+    q.inclusive = false;
+    if (q.flags & XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH) != 0u {
+        xrq_abort(q);
+    }
+}
+
+/// Ends the search. The committed hit stays, and the candidate can still be committed.
+fn xrq_abort(q: ptr<function, XboxRayQuery>) {
+    q.link = XRQ__KIND_NOTHING;
+}
+
+/// Makes the triangle candidate the committed hit. Does nothing if there is none.
+fn xrq_commit_non_opaque_triangle_hit(q: ptr<function, XboxRayQuery>) {
+    if xrq__is_triangles(q.candidate.leaf) && q.candidate_t <= q.ray.t_max {
+        xrq__commit(q, q.candidate, q.candidate_t);
+    }
+}
+
+/// Commits the procedural candidate at `t`. Does nothing if there is none, or unless `t` lies
+/// between the ray's `t_min` and the committed t, both included.
+fn xrq_commit_procedural_primitive_hit(q: ptr<function, XboxRayQuery>, t: f32) {
+    if xrq__kind(q.candidate.leaf) == XRQ__KIND_BOX && xrq__is_ordered(q.ray.t_min, t, q.ray.t_max) {
+        xrq__commit(q, q.candidate, t);
+    }
+}
+
+/// Looks no farther than `t` from now on, but still offers triangles at exactly `t`, which a commit
+/// would not. A committed hit beyond `t` is dropped. Does nothing unless `t` is below the committed t.
+fn xrq_shorten_interval(q: ptr<function, XboxRayQuery>, t: f32) {
+    if xrq__is_ordered(q.ray.t_min, t, q.ray.t_max) && t < q.ray.t_max {
+        q.committed = Xrq__Hit();
+        q.ray.t_max = t;
+        q.inclusive = true;
+    }
+}
+
+/// The steps taken so far: one for each node, instance, box, and triangle or pair of triangles.
+fn xrq_current_num_iterations(q: ptr<function, XboxRayQuery>) -> u32 {
+    return q.iterations;
+}
+
+/// Stops the search after exactly `count` steps. Call it after `trace_ray_inline`.
+fn xrq_set_max_num_iterations(q: ptr<function, XboxRayQuery>, count: u32) {
+    q.max_iterations = count;
+}
+
+/// After the last `proceed`: whether part of the scene went unsearched, so that a hit may be
+/// missing. The cause is the iteration limit, a LongStack that overflowed or was overwritten, a
+/// driver that ends long loops, or leaving the loop early without `xrq_abort`.
+fn xrq_was_cut_short(q: ptr<function, XboxRayQuery>) -> bool {
+    return q.cut_short || (q.started && xrq__has_work(q));
+}
+
+/// Whether the ray, its flags, or its TLAS or handle were refused, so that it missed at once.
+fn xrq_is_invalid(q: ptr<function, XboxRayQuery>) -> bool {
+    return q.invalid;
+}
+
+fn xrq__is_blocked(q: ptr<function, XboxRayQuery>) -> bool {
+    return q.committed.leaf != 0u || q.cut_short;
+}
+
+// What a visit to a leaf turned up.
+struct Xrq__Found {
+    hit: Xrq__Hit,
+    t: f32,
+    // The pair's second triangle is still to be tested.
+    repeats: bool,
+}
+
+// In place of a slot: whichever child is next in line.
+const XRQ__NEXT = 4u;

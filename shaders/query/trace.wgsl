@@ -1,0 +1,39 @@
+// The ways to start a trace. QUERY stands for the configuration's name.
+
+/// Starts a search and drops any earlier one. `flags` add to the configuration's, and an instance
+/// is met only if its mask shares a bit with `mask`. TLAS 0 is empty.
+fn QUERY_trace_ray_inline(q: ptr<function, XboxRayQuery>, tlas: u32, flags: u32, mask: u32, ray: XrqRay) {
+    xrq__start_at_tlas(q, tlas, QUERY__FLAGS | flags, mask, ray);
+}
+
+/// As `trace_ray_inline`, with every primitive opaque.
+fn QUERY_trace_ray_inline_no_ahs(q: ptr<function, XboxRayQuery>, tlas: u32, flags: u32, mask: u32, ray: XrqRay) {
+    QUERY_trace_ray_inline(q, tlas, flags, mask, ray);
+    q.disableAHS = true;
+}
+
+/// As `trace_ray_inline`, skipping procedural primitives.
+fn QUERY_trace_ray_inline_no_is(q: ptr<function, XboxRayQuery>, tlas: u32, flags: u32, mask: u32, ray: XrqRay) {
+    QUERY_trace_ray_inline(q, tlas, flags, mask, ray);
+    q.disableIS = true;
+}
+
+/// As `trace_ray_inline`, for opaque triangles only: one `proceed` finishes the search.
+fn QUERY_trace_ray_inline_no_ahs_no_is(q: ptr<function, XboxRayQuery>, tlas: u32, flags: u32, mask: u32, ray: XrqRay) {
+    QUERY_trace_ray_inline_no_ahs(q, tlas, flags, mask, ray);
+    q.disableIS = true;
+}
+
+/// Starts a search of the one primitive that `handle` names. All else is as in any other search:
+/// call `proceed`, and expect a miss if the ray does not meet it.
+fn QUERY_trace_handle_inline(q: ptr<function, XboxRayQuery>, handle: XrqHandle, flags: u32, mask: u32, ray: XrqRay) {
+    xrq__start_at_handle(q, handle, QUERY__FLAGS | flags, mask, ray);
+}
+
+// Runs a whole search, accepting the triangles that no hook decides.
+fn QUERY__finish(tlas: u32, flags: u32, ray: XrqRay, state: ptr<function, QUERY__State>) -> XboxRayQuery {
+    var q: XboxRayQuery;
+    QUERY_trace_ray_inline(&q, tlas, flags, 0xffu, ray);
+    QUERY__walk(&q, false, state);
+    return q;
+}

@@ -1,0 +1,95 @@
+//! The box and triangle tests of `shaders/intersect`, on the host.
+
+use glam::{DVec3, Vec2, Vec3, Vec4};
+
+use crate::Ray;
+use crate::format::Node;
+
+/// How far past a box's exit its entry may lie and still count, as a factor: 1 + 2^-19. It covers
+/// WGSL's loosest rounding in the box test, and the triangle test's share of the distance to the hit.
+pub(crate) const BOX_SLACK: f32 = 1.0 + 1.0 / (1 << 19) as f32;
+
+/// A ray with its axes rotated so that the direction's longest is z.
+#[derive(Clone, Copy)]
+pub(super) struct LocalRay {
+    axes: [usize; 3],
+    origin: Vec3,
+    inverse_direction: Vec3,
+    slope: Vec2,
+}
+
+pub(super) struct TriangleHit {
+    pub t: f32,
+    /// The weight of each stored corner.
+    pub weights: Vec3,
+    pub is_stored_front: bool,
+}
+
+impl LocalRay {
+    pub fn new(ray: &Ray) -> Self {
+        let size = ray.direction.abs();
+        let axes = if size.x > size.y.max(size.z) {
+            [1, 2, 0]
+        } else if size.y > size.z {
+            [2, 0, 1]
+        } else {
+            [0, 1, 2]
+        };
+        let direction = rotate(axes, ray.direction);
+        let least = (direction.z.abs() * 2f32.powi(-64)).max(f32::MIN_POSITIVE);
+        let is_zero = direction.abs().cmplt(Vec3::splat(least));
+        let inverse_direction = Vec3::select(is_zero, Vec3::splat(least), direction).recip();
+        let slope = Vec3::select(is_zero, Vec3::ZERO, direction * inverse_direction.z).truncate();
+        Self { axes, origin: rotate(axes, ray.origin), inverse_direction, slope }
+    }
+
+    /// A bit for each child that the ray meets, and the slot of the nearest of them.
+    #[inline]
+    pub fn test_boxes(&self, node: &Node, t_min: f32, t_max: f32) -> (u32, usize) {
+        let (mut enter, mut leave) = (Vec4::splat(t_min), Vec4::splat(t_max));
+        for (i, &axis) in self.axes.iter().enumerate() {
+            let inverse = self.inverse_direction[i];
+            let t = |side: bool| {
+                (Vec4::from(node.planes[axis][usize::from(side)]) - self.origin[i]) * inverse
+            };
+            enter = enter.max(t(inverse < 0.0));
+            leave = leave.min(t(inverse > 0.0));
+        }
+        let slots = enter.cmple(leave * BOX_SLACK).bitmask();
+        let key = |&slot: &usize| enter[slot].to_bits() & 0x7fff_fffc;
+        (slots, (0..4).filter(|slot| (slots >> slot) & 1 != 0).min_by_key(key).unwrap_or(0))
+    }
+
+    /// Where the ray's line meets the triangle. Products of `f32` are exact in `f64`, so the edge
+    /// functions have exact signs; ties are broken as in the shader.
+    #[inline]
+    pub fn test_triangle(&self, corners: [Vec3; 3]) -> Option<TriangleHit> {
+        let sheared = corners.map(|corner| {
+            let p = rotate(self.axes, corner) - self.origin;
+            (p.truncate() - self.slope * p.z).extend(p.z).as_dvec3()
+        });
+        let mut edges = DVec3::ZERO;
+        let mut signs = 0;
+        for i in 0..3 {
+            let (p, q) = (sheared[(i + 1) % 3], sheared[(i + 2) % 3]);
+            edges[i] = p.x * q.y - p.y * q.x;
+            let decider = [edges[i], p.y - q.y, q.x - p.x].into_iter().find(|&e| e != 0.0)?;
+            signs += i32::from(decider > 0.0) - i32::from(decider < 0.0);
+        }
+        if signs.abs() != 3 {
+            return None;
+        }
+        let weights = edges / edges.element_sum();
+        let z = sheared.map(|p| p.z);
+        let depth = z[0] + weights.y * (z[1] - z[0]) + weights.z * (z[2] - z[0]);
+        Some(TriangleHit {
+            t: depth as f32 * self.inverse_direction.z,
+            weights: weights.as_vec3(),
+            is_stored_front: (signs < 0) != (self.inverse_direction.z < 0.0),
+        })
+    }
+}
+
+fn rotate(axes: [usize; 3], v: Vec3) -> Vec3 {
+    axes.map(|axis| v[axis]).into()
+}

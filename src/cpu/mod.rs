@@ -1,0 +1,136 @@
+//! A tracer that runs on the host, over the same bytes as the shaders and by the same rules.
+
+mod intersect;
+mod surface;
+mod walk;
+
+use glam::Vec3;
+#[cfg(feature = "gpu")]
+pub(crate) use intersect::BOX_SLACK;
+#[cfg(feature = "gpu")]
+pub(crate) use surface::MOST_CANCELLATION;
+pub use surface::Surface;
+use walk::Walk;
+
+use crate::format::{InstanceRecord, Link, Row, TlasHeader};
+use crate::{Hit, HitStatus, Ray, RayFlags, Scene, SceneError, TlasHandle, TraceOptions};
+
+/// A primitive that a ray has met.
+#[derive(Clone, Copy, Debug)]
+pub struct Candidate<'a> {
+    /// Which primitive it is and, for a triangle, where it was hit.
+    pub hit: Hit,
+    /// Whether it is opaque, by the ray's, instance's and geometry's flags.
+    pub is_opaque: bool,
+    /// The value that its geometry was built with.
+    pub user_data: u32,
+    /// The ray in the instance's space, with the interval that is left.
+    pub object_ray: Ray,
+    /// A triangle's vertices in the instance's space, in the order in which they were given.
+    pub object_positions: [Vec3; 3],
+    /// The instance's id, flags and transforms.
+    pub instance: &'a InstanceRecord,
+}
+
+/// What to do about a [`Candidate`]. A verdict that does not fit it, or whose t is outside the
+/// interval, counts as `Ignore`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    /// Search on as if it were not there.
+    Ignore,
+    /// Commit this triangle.
+    Accept,
+    /// Commit this procedural primitive at the given t.
+    AcceptAt(f32),
+    /// Commit nothing, and from now on look as far as the given t, which is included.
+    Shorten(f32),
+    /// End the search, keeping the committed hit.
+    Abort,
+}
+
+/// Traces rays through one TLAS. It is cheap to copy and to share between threads.
+#[derive(Clone, Copy)]
+pub struct Tracer<'a> {
+    rows: &'a [Row],
+    root: Link,
+}
+
+impl Scene {
+    /// A tracer that runs on the host and sees `tlas` as it is now.
+    pub fn cpu_tracer(&self, tlas: TlasHandle) -> Result<Tracer<'_>, SceneError> {
+        self.instances(tlas)?;
+        let header: TlasHeader = bytemuck::cast(self.rows()[tlas.id() as usize]);
+        Ok(Tracer { rows: self.rows(), root: header.root })
+    }
+}
+
+impl<'a> Tracer<'a> {
+    /// The nearest triangle, opaque or not; or the first found, if the flags ask for that.
+    pub fn trace(&self, ray: Ray, options: TraceOptions) -> Hit {
+        self.trace_with(ray, options, |_| Verdict::Accept).0
+    }
+
+    /// Asks `judge` about each non-opaque triangle and each procedural primitive. Returns the
+    /// result, and the committed candidate if there is one.
+    pub fn trace_with(
+        &self,
+        ray: Ray,
+        options: TraceOptions,
+        judge: impl FnMut(&Candidate<'a>) -> Verdict,
+    ) -> (Hit, Option<Candidate<'a>>) {
+        self.search(ray, options, false, judge)
+    }
+
+    /// Fills `hits` with the nearest triangles in order of t, instance, geometry and primitive, each
+    /// once, and then with misses. `is_solid` is asked about the non-opaque ones.
+    pub fn nearest_hits(
+        &self,
+        ray: Ray,
+        options: TraceOptions,
+        hits: &mut [Hit],
+        mut is_solid: impl FnMut(&Candidate<'a>) -> bool,
+    ) {
+        let key = |hit: &Hit| (hit.t.to_bits(), hit.instance, hit.geometry, hit.primitive);
+        let name = |hit: &Hit| (hit.instance, hit.geometry, hit.primitive);
+        hits.fill(Hit::MISS);
+        let (result, _) = self.search(ray, options, true, |candidate| {
+            let hit = candidate.hit;
+            let place = hits.partition_point(|other| key(other) < key(&hit));
+            if hit.status() == HitStatus::Triangle
+                && place < hits.len()
+                && !hits.iter().take_while(|other| other.is_hit()).any(|other| name(other) == name(&hit))
+                && (candidate.is_opaque || is_solid(candidate))
+            {
+                hits[place..].rotate_right(1);
+                hits[place] = hit;
+            }
+            hits.last().map_or(Verdict::Abort, |last| Verdict::Shorten(last.t))
+        });
+        for hit in hits {
+            hit.iterations = result.iterations;
+            if result.status() != HitStatus::Miss {
+                hit.status = result.status;
+            }
+        }
+    }
+
+    fn search(
+        &self,
+        ray: Ray,
+        options: TraceOptions,
+        offers_all: bool,
+        judge: impl FnMut(&Candidate<'a>) -> Verdict,
+    ) -> (Hit, Option<Candidate<'a>>) {
+        if !(ray.is_valid() && RayFlags::is_legal(options.flags)) {
+            return (Hit { status: HitStatus::Invalid as u32, ..Hit::MISS }, None);
+        }
+        let mut walk = Walk::new(self.rows, ray, options, offers_all, judge);
+        walk.run(self.root);
+        let mut hit = walk.committed.map_or(Hit::MISS, |candidate| candidate.hit);
+        hit.iterations = walk.iterations;
+        if walk.cut_short {
+            hit.status = HitStatus::CutShort as u32;
+        }
+        (hit, walk.committed)
+    }
+}

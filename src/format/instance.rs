@@ -1,0 +1,76 @@
+//! The records of a TLAS: its header and its leaves. Their links are absolute.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Link, Node, ROW_BYTES, Row, VERSION};
+use crate::InstanceFlags;
+
+/// The row that a TLAS's id names. It stays in place when the tree is rebuilt.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+pub struct TlasHeader {
+    /// A node, the only instance, or nothing.
+    pub root: Link,
+    /// [`Self::TAG`]. A shader that finds another value refuses the ray.
+    pub tag: u32,
+    /// The longest side of the box around all instances.
+    pub size: f32,
+    /// Zero.
+    pub reserved: u32,
+}
+
+impl TlasHeader {
+    /// "XRQ" and the format's version.
+    pub const TAG: u32 = u32::from_be_bytes([b'X', b'R', b'Q', VERSION as u8]);
+
+    /// The header of a TLAS with no instances. Row 0 of every scene holds it.
+    pub const EMPTY: Self = Self { root: Link::NOTHING, tag: Self::TAG, size: 0.0, reserved: 0 };
+}
+
+/// A leaf of a TLAS: an instance, or one subtree of an instance that was opened.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+pub struct InstanceRecord {
+    /// Where to go on in the BLAS.
+    pub entry: Link,
+    /// Bits 7..0 hold the mask, 11..8 the flags, and bit 12 says that the transform is the identity.
+    pub bits: u32,
+    /// The TLAS node above, as a parent link.
+    pub parent: Link,
+    /// The row at which the user data of the BLAS's geometries starts.
+    pub user_data_row: u32,
+    /// The rows of the inverse of the transform's linear part. The last column is the translation
+    /// of the transform itself, which a ray subtracts first.
+    pub to_object: [[f32; 4]; 3],
+    /// The rows of the transform.
+    pub to_world: [[f32; 4]; 3],
+    /// The instance's position in its TLAS.
+    pub index: u32,
+    /// The instance's id.
+    pub id: u32,
+    /// The instance's hit group contribution.
+    pub hit_group_contribution: u32,
+    /// Zero.
+    pub reserved: u32,
+}
+
+impl InstanceRecord {
+    /// The rows that a record takes.
+    pub const ROWS: u32 = (size_of::<Self>() / ROW_BYTES) as u32;
+
+    pub(crate) const FLAGS_SHIFT: u32 = 8;
+    pub(crate) const IDENTITY: u32 = 1 << 12;
+
+    /// The record at `row`.
+    pub fn at(rows: &[Row], row: u32) -> &Self {
+        &bytemuck::cast_slice(&rows[row as usize..][..Self::ROWS as usize])[0]
+    }
+
+    /// The instance's flags.
+    pub fn flags(&self) -> InstanceFlags {
+        InstanceFlags::from_bits_truncate(self.bits >> Self::FLAGS_SHIFT)
+    }
+}
+
+// A TLAS allocates its nodes and records in blocks of one size.
+const _: () = assert!(InstanceRecord::ROWS == Node::ROWS);

@@ -1,0 +1,275 @@
+//! Traces a buffer of rays into a buffer of hits, with no WGSL of the caller's own.
+
+use encase::ShaderType;
+use wgpu::util::DeviceExt;
+
+use crate::limits::MAX_HITS_PER_RAY;
+use crate::model::AlphaTable;
+use crate::shader::check_name;
+use crate::{
+    Hit, Hooks, QueryConfig, Ray, Scene, SceneError, Shader, ShaderConfig, ShaderError, TlasHandle,
+    TraceOptions, Variant, compose,
+};
+
+const WORKGROUP_SIZE: u64 = 64;
+
+/// The most rays in one dispatch: a millisecond of work for a fast GPU, well under a second for a
+/// slow one, and so far from any watchdog.
+const RAYS_PER_DISPATCH: u64 = 1 << 20;
+
+/// Why a batch could not be traced.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum TraceError {
+    #[error(transparent)]
+    Scene(#[from] SceneError),
+    #[error(transparent)]
+    Shader(#[from] ShaderError),
+    #[error("a ray can have 1 to {MAX_HITS_PER_RAY} hits, not {count}")]
+    HitsPerRay { count: u32 },
+    #[error("the {buffer} buffer {fault}")]
+    Buffer { buffer: &'static str, fault: String },
+    #[error("the hooks' WGSL has bindings, so the batch needs their bind group")]
+    MissingBindings,
+    #[error("no GPU adapter was found ({cause}); on Linux, Mesa's lavapipe runs on any processor")]
+    NoAdapter { cause: String },
+    #[error("the GPU is out of memory")]
+    OutOfMemory,
+    #[error("the GPU failed or was lost: {cause}")]
+    Device { cause: String },
+}
+
+/// WGSL that decides about a batch's non-opaque triangles and procedural primitives.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BatchHooks {
+    /// The functions named below. Their bindings go in group 1.
+    pub wgsl: String,
+    /// A `fn(q: ptr<function, XboxRayQuery>) -> bool` that says whether a non-opaque triangle
+    /// counts. Without it, all do.
+    pub is_solid: Option<String>,
+    /// A `fn(q: ptr<function, XboxRayQuery>)` that intersects and commits a procedural primitive.
+    /// Without it, or when several hits are asked for, they are skipped.
+    pub intersection: Option<String>,
+}
+
+impl BatchHooks {
+    /// The test of an [`AlphaTable`], whose [`bind_group`](AlphaTable::bind_group) the batch needs.
+    pub fn alpha() -> Self {
+        let is_solid = Some("xrq_alpha_is_solid".to_owned());
+        Self { wgsl: AlphaTable::WGSL.to_owned(), is_solid, intersection: None }
+    }
+}
+
+/// What is fixed when a [`BatchTracer`] is compiled.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BatchConfig {
+    /// How rays walk the tree.
+    pub variant: Variant,
+    /// As [`QueryConfig::stack_size`].
+    pub stack_size: Option<u32>,
+    /// With `Some(n)`, each ray gets its n nearest triangles in order of t, instance, geometry and
+    /// primitive, each once, and then misses. If the search is cut short, all n say so.
+    pub nearest_hits: Option<u32>,
+    /// What decides about candidates.
+    pub hooks: BatchHooks,
+}
+
+/// What a batch is traced against.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    /// The TLAS to search.
+    pub tlas: TlasHandle,
+    /// The flags, mask and iteration limit of every ray.
+    pub options: TraceOptions,
+    /// Group 1, if the hooks have bindings.
+    pub hook_bindings: Option<&'a wgpu::BindGroup>,
+}
+
+impl Batch<'_> {
+    /// A search for the nearest hit.
+    pub fn new(tlas: TlasHandle) -> Self {
+        Self { tlas, options: TraceOptions::default(), hook_bindings: None }
+    }
+}
+
+#[derive(ShaderType)]
+struct Parameters {
+    tlas: u32,
+    flags: u32,
+    mask: u32,
+    max_iterations: u32,
+    hits_per_ray: u32,
+    count: u32,
+    ray_words: u32,
+    hit_words: u32,
+}
+
+/// A compute pipeline that turns [`Ray`]s into [`Hit`]s.
+#[derive(Debug)]
+pub struct BatchTracer {
+    device: wgpu::Device,
+    shader: Shader,
+    pipeline: wgpu::ComputePipeline,
+    hits_per_ray: u32,
+}
+
+impl BatchConfig {
+    /// The kernel's shader. Only the device's properties are taken from `device`.
+    pub fn compose(&self, device: ShaderConfig) -> Result<Shader, TraceError> {
+        let (kernel, state) = match self.nearest_hits {
+            None => (include_str!("../../shaders/kernels/one_hit.wgsl"), "u32"),
+            Some(1..=MAX_HITS_PER_RAY) => (include_str!("../../shaders/kernels/nearest_hits.wgsl"), "Xrq__Nearest"),
+            Some(count) => return Err(TraceError::HitsPerRay { count }),
+        };
+        let BatchHooks { wgsl, is_solid, intersection } = &self.hooks;
+        [is_solid, intersection].into_iter().flatten().try_for_each(|name| check_name("a hook", name))?;
+        let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(q)"));
+        let intersect = intersection.as_ref().map(|name| format!("{name}(q);"));
+        let source = format!(
+            "{wgsl}\n{}\n{kernel}\n\
+             fn xrq__batch_is_solid(q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
+             fn xrq__batch_intersect(q: ptr<function, XboxRayQuery>, state: ptr<function, {state}>) {{ {} }}\n",
+            include_str!("../../shaders/kernels/batch.wgsl"),
+            intersect.as_deref().unwrap_or_default(),
+        );
+        let hooks = Hooks {
+            any_hit: Some("xrq__batch_any_hit".to_owned()),
+            intersection: intersect.map(|_| "xrq__batch_intersect".to_owned()),
+            state: Some(state.to_owned()),
+        };
+        let Self { variant, stack_size, .. } = *self;
+        let query = QueryConfig { variant, stack_size, hooks, ..QueryConfig::default() };
+        let config = ShaderConfig { group: 0, binding: 0, workgroup_size: None, ..device };
+        Ok(compose(&config.with_queries([query]), &source)?)
+    }
+}
+
+impl BatchTracer {
+    /// Compiles the tracer.
+    pub fn new(device: &wgpu::Device, config: &BatchConfig) -> Result<Self, TraceError> {
+        let shader = config.compose(ShaderConfig::for_device(device))?;
+        let pipeline = shader.create_compute_pipeline(device, "xrq__batch_main");
+        Ok(Self { device: device.clone(), shader, pipeline, hits_per_ray: config.nearest_hits.unwrap_or(1) })
+    }
+
+    /// The kernel, with its settled configuration and warnings.
+    pub fn shader(&self) -> &Shader {
+        &self.shader
+    }
+
+    /// The layout of the hooks' bind group. Call it only if they have bindings.
+    pub fn hook_layout(&self) -> wgpu::BindGroupLayout {
+        self.pipeline.get_bind_group_layout(1)
+    }
+
+    /// How many hits are written for each ray.
+    pub fn hits_per_ray(&self) -> u32 {
+        self.hits_per_ray
+    }
+
+    /// Records the tracing of all of `rays` into the start of `hits`, in as many dispatches as the
+    /// device's limits require. The two must be different storage buffers, and the slices must
+    /// start at multiples of 16 and 4 bytes. The scene must be prepared.
+    pub fn record(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        scene: &Scene,
+        batch: &Batch<'_>,
+        rays: wgpu::BufferSlice<'_>,
+        hits: wgpu::BufferSlice<'_>,
+    ) -> Result<(), TraceError> {
+        scene.instances(batch.tlas)?;
+        if batch.hook_bindings.is_none() && self.shader.uses_group(1) {
+            return Err(TraceError::MissingBindings);
+        }
+        let (ray_bytes, hit_bytes) = (size_of::<Ray>() as u64, self.hit_bytes());
+        let count = rays.size() / ray_bytes;
+        check_buffers(rays, hits, count * hit_bytes)?;
+
+        let step = self.rays_per_dispatch();
+        let alignment = u64::from(self.device.limits().min_storage_buffer_offset_alignment);
+        for first in (0..count).step_by(step as usize) {
+            let count = step.min(count - first);
+            let (rays, ray_words) = window(rays, first * ray_bytes, count * ray_bytes, alignment);
+            let (hits, hit_words) = window(hits, first * hit_bytes, count * hit_bytes, alignment);
+            let TraceOptions { flags, mask, max_iterations } = batch.options;
+            let parameters = uniform_buffer(
+                &self.device,
+                &Parameters {
+                    tlas: batch.tlas.id(),
+                    flags: flags.bits(),
+                    mask: mask.into(),
+                    max_iterations: max_iterations.unwrap_or(u32::MAX),
+                    hits_per_ray: self.hits_per_ray,
+                    count: count as u32,
+                    ray_words,
+                    hit_words,
+                },
+            );
+            let resources = [parameters.as_entire_binding(), rays, hits];
+            let group = scene.bind_group(&self.shader, &self.pipeline.get_bind_group_layout(0), resources)?;
+            let descriptor = wgpu::ComputePassDescriptor { label: Some("xrq batch"), timestamp_writes: None };
+            let mut pass = encoder.begin_compute_pass(&descriptor);
+            pass.set_pipeline(&self.pipeline);
+            pass.set_bind_group(0, &group, &[]);
+            pass.set_bind_group(1, batch.hook_bindings, &[]);
+            pass.dispatch_workgroups(count.div_ceil(WORKGROUP_SIZE) as u32, 1, 1);
+        }
+        Ok(())
+    }
+
+    pub(super) fn hit_bytes(&self) -> u64 {
+        size_of::<Hit>() as u64 * u64::from(self.hits_per_ray)
+    }
+
+    pub(super) fn rays_per_dispatch(&self) -> u64 {
+        let limits = self.device.limits();
+        let binding = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        let room = binding.saturating_sub(limits.min_storage_buffer_offset_alignment.into());
+        let groups = u64::from(limits.max_compute_workgroups_per_dimension);
+        let by_work = RAYS_PER_DISPATCH / u64::from(self.hits_per_ray);
+        (room / self.hit_bytes()).min(groups * WORKGROUP_SIZE).min(by_work).max(1)
+    }
+}
+
+/// A uniform buffer that holds `value` as WGSL lays it out.
+pub fn uniform_buffer<T: ShaderType + encase::internal::WriteInto>(device: &wgpu::Device, value: &T) -> wgpu::Buffer {
+    let mut bytes = encase::UniformBuffer::new(Vec::new());
+    bytes.write(value).expect("a vector grows as needed");
+    device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+        label: Some("xrq parameters"),
+        contents: bytes.as_ref(),
+        usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
+    })
+}
+
+fn check_buffers(rays: wgpu::BufferSlice<'_>, hits: wgpu::BufferSlice<'_>, hit_bytes: u64) -> Result<(), TraceError> {
+    let fail = |buffer, fault: String| Err(TraceError::Buffer { buffer, fault });
+    for (name, slice, alignment) in [("ray", rays, 16), ("hit", hits, 4)] {
+        if !slice.buffer().usage().contains(wgpu::BufferUsages::STORAGE) {
+            return fail(name, "lacks the STORAGE usage".to_owned());
+        }
+        if !slice.offset().is_multiple_of(alignment) {
+            return fail(name, format!("starts at byte {}, not a multiple of {alignment}", slice.offset()));
+        }
+    }
+    if rays.buffer() == hits.buffer() {
+        return fail("hit", "is also the ray buffer".to_owned());
+    }
+    if !rays.size().is_multiple_of(size_of::<Ray>() as u64) {
+        return fail("ray", format!("has {} bytes, which is no whole number of rays", rays.size()));
+    }
+    if hits.size() < hit_bytes {
+        return fail("hit", format!("has {} bytes, and the hits take {hit_bytes}", hits.size()));
+    }
+    Ok(())
+}
+
+/// A binding that starts at or before `offset` in `slice`, and how many words before.
+fn window(slice: wgpu::BufferSlice<'_>, offset: u64, size: u64, alignment: u64) -> (wgpu::BindingResource<'_>, u32) {
+    let start = slice.offset() + offset;
+    let lead = start % alignment;
+    let binding = wgpu::BufferBinding { buffer: slice.buffer(), offset: start - lead, size: wgpu::BufferSize::new(lead + size) };
+    (wgpu::BindingResource::Buffer(binding), (lead / 4) as u32)
+}

@@ -1,0 +1,55 @@
+//! What can go wrong with a scene.
+
+use crate::limits::{MAX_COORDINATE, MAX_INSTANCES, MAX_SCALE, MAX_SCENE_BYTES};
+
+/// Why a scene refused a call. The scene is then as it was before.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum SceneError {
+    #[error("the BLAS handle was removed, or belongs to another scene")]
+    StaleBlas,
+    #[error("the TLAS handle was removed, or belongs to another scene")]
+    StaleTlas,
+    #[error("{instances} instances still use the BLAS: remove or change them first")]
+    BlasInUse { instances: usize },
+    #[error("instance {index} is past the TLAS's {count} instances")]
+    NoSuchInstance { index: usize, count: usize },
+    #[error("{count} instances are more than the limit of {MAX_INSTANCES} in a TLAS")]
+    TooManyInstances { count: usize },
+    #[error("instance {index}: {fault}")]
+    Instance { index: usize, fault: InstanceFault },
+    #[error("the scene would take {size_bytes} bytes, more than the format's {MAX_SCENE_BYTES}")]
+    TooLarge { size_bytes: u64 },
+    #[error(
+        "the scene takes {size_bytes} bytes, but the device's `{limit}` is {allowed}: request a \
+         device with at least {size_bytes}, as `Scene::required_limits` does"
+    )]
+    DeviceLimit { limit: &'static str, size_bytes: u64, allowed: u64 },
+    #[error("the device gave no memory for an upload of {size_bytes} bytes: it is full or lost")]
+    Upload { size_bytes: u64 },
+    #[error("the scene is not on the GPU: call `Scene::prepare` first")]
+    NotPrepared,
+    #[error(
+        "query `{query}` is ShortStackNoMultibox, but the scene holds a BLAS from the offline \
+         builder: use ShortStack"
+    )]
+    Multibox { query: String },
+}
+
+/// What is wrong with an instance.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum InstanceFault {
+    #[error("its BLAS handle was removed, or belongs to another scene")]
+    StaleBlas,
+    #[error("its {field} is {value}, which does not fit in 24 bits")]
+    TooWide { field: &'static str, value: u32 },
+    #[error("its flags {bits:#x} hold an unknown bit, or both FORCE_OPAQUE and FORCE_NON_OPAQUE")]
+    Flags { bits: u32 },
+    #[error("it reaches the coordinate {coordinate:e}, past the limit of {MAX_COORDINATE:e}")]
+    TooFar { coordinate: f64 },
+    #[error("its transform scales by {scale:e}, past the limit of {MAX_SCALE:e}")]
+    TooLarge { scale: f32 },
+}

@@ -1,0 +1,53 @@
+//! Chooses the leaves of a TLAS. Where instances overlap, the largest are replaced by their
+//! subtrees, which the builder can then tell apart (Benthin, Woop, Wald and Afra, 2017).
+
+use std::collections::BinaryHeap;
+
+use rayon::prelude::*;
+
+use super::placed::{Placed, Subtree};
+use crate::Aabb;
+use crate::format::Row;
+
+/// What one leaf of a TLAS stands for.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub instance: u32,
+    /// `None` for an instance that is never hit. It keeps a leaf so that it can come back.
+    pub subtree: Option<Subtree>,
+    pub bounds: Aabb,
+}
+
+/// A piece for each instance, and up to `extra` more.
+pub(super) fn pieces(instances: &[Option<Placed>], rows: &[Row], extra: usize) -> Vec<Piece> {
+    let piece = |instance: u32, subtree: Option<Subtree>| {
+        let placed = instances[instance as usize].as_ref().zip(subtree);
+        let bounds = placed.map_or(Aabb::EMPTY, |(placed, subtree)| placed.bounds(subtree, rows));
+        Piece { instance, subtree, bounds }
+    };
+    let mut pieces: Vec<_> = (instances.par_iter().enumerate().with_min_len(256))
+        .map(|(index, placed)| piece(index as u32, placed.map(|placed| placed.root)))
+        .collect();
+    if extra == 0 || instances.len() < 2 {
+        return pieces;
+    }
+
+    let key = |index: usize, piece: &Piece| (piece.bounds.half_area().to_bits(), index);
+    let mut largest: BinaryHeap<_> = pieces.iter().enumerate().map(|(i, p)| key(i, p)).collect();
+    let most = pieces.len() + extra;
+    while let Some((_, index)) = largest.pop().filter(|_| pieces.len() + 3 <= most) {
+        let Piece { instance, subtree, .. } = pieces[index];
+        for (n, child) in subtree.into_iter().flat_map(|s| s.children(rows)).enumerate() {
+            let child = piece(instance, Some(child));
+            if n == 0 {
+                pieces[index] = child;
+                largest.push(key(index, &child));
+            } else {
+                largest.push(key(pieces.len(), &child));
+                pieces.push(child);
+            }
+        }
+    }
+    pieces.sort_by_key(|piece| piece.instance);
+    pieces
+}

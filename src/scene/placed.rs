@@ -1,0 +1,172 @@
+//! An instance once it is checked: its inverse transform, its record, and its boxes in the world.
+
+use std::collections::VecDeque;
+
+use glam::{Affine3A, DAffine3, DMat3, DVec3, Mat3, Vec3};
+
+use super::{BlasEntry, InstanceFault};
+use crate::format::{InstanceRecord, Kind, Link, Node, Row};
+use crate::limits::{MAX_COORDINATE, MAX_INSTANCE_VALUE, MAX_SCALE};
+use crate::{Aabb, Instance, InstanceFlags};
+
+/// A part of a BLAS at which a ray can enter it.
+#[derive(Clone, Copy)]
+pub(super) struct Subtree {
+    /// An absolute link.
+    pub link: Link,
+    pub object_bounds: Aabb,
+}
+
+impl Subtree {
+    /// The subtrees one level down; none for a leaf.
+    pub fn children(self, rows: &[Row]) -> impl Iterator<Item = Self> {
+        let row = self.link.row(0);
+        let node = if self.link.kind() == Kind::BlasNode { Node::at(rows, row) } else { &Node::EMPTY };
+        (0..4).filter(|&slot| node.children[slot] != Link::NOTHING).map(move |slot| Self {
+            link: node.children[slot].absolute(row),
+            object_bounds: node.child_bounds(slot),
+        })
+    }
+}
+
+/// An instance that a ray can hit.
+#[derive(Clone, Copy)]
+pub(super) struct Placed {
+    pub root: Subtree,
+    transform: Affine3A,
+    inverse: Mat3,
+    user_data_row: u32,
+}
+
+impl Placed {
+    /// Checks `instance`, whose BLAS is `blas`. `None` means that it is legal but never hit.
+    pub fn new<B>(
+        instance: &Instance<B>,
+        blas: Option<&BlasEntry>,
+    ) -> Result<Option<Self>, InstanceFault> {
+        for (field, value) in
+            [("id", instance.id), ("hit group contribution", instance.hit_group_contribution)]
+        {
+            if value > MAX_INSTANCE_VALUE {
+                return Err(InstanceFault::TooWide { field, value });
+            }
+        }
+        let both = InstanceFlags::FORCE_OPAQUE | InstanceFlags::FORCE_NON_OPAQUE;
+        if instance.flags.contains(both) || !InstanceFlags::all().contains(instance.flags) {
+            return Err(InstanceFault::Flags { bits: instance.flags.bits() });
+        }
+        let transform = instance.transform;
+        let Some(blas) = blas.filter(|blas| !blas.bounds.is_empty() && transform.is_finite()) else {
+            return Ok(None);
+        };
+        let Some(inverse) = invert(transform.matrix3.as_dmat3()) else { return Ok(None) };
+        let scale = largest_entry(transform.matrix3.as_dmat3()) as f32;
+        if scale > MAX_SCALE {
+            return Err(InstanceFault::TooLarge { scale });
+        }
+        let [min, max] = transformed(&transform.as_daffine3(), blas.bounds);
+        let coordinate = min.abs().max(max.abs()).max(transform.translation.abs().as_dvec3());
+        // The slack lets through the padding of a BLAS that itself reaches the limit.
+        if coordinate.max_element() > f64::from(MAX_COORDINATE) * 1.001 {
+            return Err(InstanceFault::TooFar { coordinate: coordinate.max_element() });
+        }
+        let link = Link::new(Kind::BlasNode, 0, blas.rows.start);
+        let root = Subtree { link, object_bounds: blas.bounds };
+        Ok(Some(Self { root, transform, inverse, user_data_row: blas.user_data_row }))
+    }
+
+    pub fn is_identity(&self) -> bool {
+        self.transform == Affine3A::IDENTITY
+    }
+
+    /// The subtree that an earlier leaf of this instance entered at `link`, if it had one.
+    pub fn subtree(&self, link: Link, rows: &[Row]) -> Option<Subtree> {
+        if link.kind() == Kind::BlasNode {
+            return Some(Subtree { link, object_bounds: Node::at(rows, link.row(0)).bounds() });
+        }
+        // A leaf's box is in its parent, which is among the few nodes that were opened.
+        let mut queue = VecDeque::from_iter((link != Link::NOTHING).then_some(self.root));
+        while let Some(subtree) = queue.pop_front() {
+            if subtree.link == link {
+                return Some(subtree);
+            }
+            queue.extend(subtree.children(rows));
+        }
+        None
+    }
+
+    /// A world-space box that every ray meets whose object-space twin hits something in `subtree`.
+    pub fn bounds(&self, subtree: Subtree, rows: &[Row]) -> Aabb {
+        if self.is_identity() {
+            return subtree.object_bounds;
+        }
+        // A turned box is larger than what it holds, so the smaller boxes further down are used.
+        let transform = self.transform.as_daffine3();
+        let [min, max] = cover(&transform, subtree, rows, 2);
+
+        // A ray is rounded on its way into object space. Where the transform mixes axes, that moves
+        // it by a share of the distance it has come: the margin allows 1,000 times the instance's
+        // reach between the subtrees of one instance, where a gap would be a leak.
+        let linear = transform.matrix3;
+        let mixing = linear.abs() * self.inverse.as_dmat3().abs();
+        let [low, high] = transformed(&DAffine3::from_mat3(linear), self.root.object_bounds);
+        let reach = (mixing * low.abs().max(high.abs())).max_element();
+        let is_whole = subtree.link == self.root.link;
+        let margin = reach * 2f64.powi(if is_whole { -20 } else { -12 });
+        let limit = DVec3::splat(f64::from(MAX_COORDINATE) * 2.0);
+        Aabb::new((min - margin).max(-limit).as_vec3(), (max + margin).min(limit).as_vec3())
+            .padded(0.0)
+    }
+
+    /// The leaf by which a ray enters this instance at `entry`, all but its parent link.
+    pub fn record<B>(&self, index: usize, instance: &Instance<B>, entry: Link) -> InstanceRecord {
+        let translation = Vec3::from(self.transform.translation);
+        let rows = |m: Mat3| [0, 1, 2].map(|i| m.row(i).extend(translation[i]).to_array());
+        InstanceRecord {
+            entry,
+            bits: u32::from(instance.mask)
+                | (instance.flags.bits() << InstanceRecord::FLAGS_SHIFT)
+                | (u32::from(self.is_identity()) * InstanceRecord::IDENTITY),
+            parent: Link::NOTHING,
+            user_data_row: self.user_data_row,
+            to_object: rows(self.inverse),
+            to_world: rows(self.transform.matrix3.into()),
+            index: index as u32,
+            id: instance.id,
+            hit_group_contribution: instance.hit_group_contribution,
+            reserved: 0,
+        }
+    }
+}
+
+/// The inverse, unless the matrix is singular or so close to it that the inverse is noise.
+fn invert(m: DMat3) -> Option<Mat3> {
+    // The determinant's rounding error is a share of the sum of its terms' magnitudes.
+    let a = m.abs();
+    let terms = |u: DVec3, v: DVec3| {
+        DVec3::new(u.y * v.z + u.z * v.y, u.z * v.x + u.x * v.z, u.x * v.y + u.y * v.x)
+    };
+    let noise = a.x_axis.dot(terms(a.y_axis, a.z_axis)) * 2f64.powi(-48);
+    let inverse = (m.determinant().abs() > noise).then(|| m.inverse())?;
+    (largest_entry(inverse) <= f64::from(MAX_SCALE)).then(|| inverse.as_mat3())
+}
+
+fn largest_entry(m: DMat3) -> f64 {
+    m.abs().to_cols_array().into_iter().fold(0.0, f64::max)
+}
+
+fn transformed(transform: &DAffine3, bounds: Aabb) -> [DVec3; 2] {
+    let (min, max) = (bounds.min.as_dvec3(), bounds.max.as_dvec3());
+    let centre = transform.transform_point3((min + max) * 0.5);
+    let radius = transform.matrix3.abs() * ((max - min) * 0.5);
+    [centre - radius, centre + radius]
+}
+
+/// The box around the transformed boxes `levels` below `subtree`.
+fn cover(transform: &DAffine3, subtree: Subtree, rows: &[Row], levels: u32) -> [DVec3; 2] {
+    let below = (levels > 0).then(|| subtree.children(rows)).into_iter().flatten();
+    below
+        .map(|child| cover(transform, child, rows, levels - 1))
+        .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+        .unwrap_or_else(|| transformed(transform, subtree.object_bounds))
+}

@@ -1,0 +1,105 @@
+//! The host's copy of the scene buffer: its rows, which of them are free, and which have changed.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use range_alloc::RangeAllocator;
+
+use super::SceneError;
+use crate::format::{Node, ROW_BYTES, Row, TlasHeader};
+use crate::limits::MAX_SCENE_BYTES;
+
+/// Past this many separate changes, those that touch are merged, so the list cannot grow for ever.
+const MANY_CHANGES: usize = 1 << 16;
+
+pub(crate) struct Store {
+    rows: Vec<Row>,
+    free: RangeAllocator<u32>,
+    changed: Vec<Range<u32>>,
+    merged_changes: usize,
+}
+
+impl Store {
+    /// A store whose first block holds the empty TLAS and the blank rows that a miss reads.
+    pub fn new() -> Self {
+        let mut rows = vec![Row::default(); Node::ROWS as usize];
+        rows[0] = bytemuck::cast(TlasHeader::EMPTY);
+        let end = (MAX_SCENE_BYTES / ROW_BYTES as u64) as u32;
+        let free = RangeAllocator::new(Node::ROWS..end);
+        Self { rows, free, changed: Vec::new(), merged_changes: 0 }
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// Finds room for `count` rows, at the alignment of a node.
+    pub fn allocate(&mut self, count: usize) -> Result<Range<u32>, SceneError> {
+        let count = count.max(1).next_multiple_of(Node::ROWS as usize);
+        let range = u32::try_from(count).ok().and_then(|n| self.free.allocate_range(n).ok());
+        let range = range.ok_or(SceneError::TooLarge {
+            size_bytes: (self.rows.len() as u64 + count as u64) * ROW_BYTES as u64,
+        })?;
+        if self.rows.len() < range.end as usize {
+            self.rows.resize(range.end as usize, Row::default());
+        }
+        Ok(range)
+    }
+
+    pub fn free(&mut self, range: Range<u32>) {
+        if range.end as usize == self.rows.len() {
+            self.rows.truncate(range.start as usize);
+        }
+        self.free.free_range(range);
+    }
+
+    /// Hands out `range` to be written whole.
+    pub fn overwrite(&mut self, range: Range<u32>) -> &mut [Row] {
+        self.mark(range.clone());
+        &mut self.rows[range.start as usize..range.end as usize]
+    }
+
+    /// Stores `value` at `row`, marking only the span of rows that differ. True if any do.
+    pub fn update<T: Pod>(&mut self, row: u32, value: &T) -> bool {
+        let new: &[Row] = bytemuck::cast_slice(std::slice::from_ref(value));
+        let old = &mut self.rows[row as usize..][..new.len()];
+        let differs = |&i: &usize| old[i] != new[i];
+        let Some(first) = (0..new.len()).find(differs) else { return false };
+        let last = (0..new.len()).rfind(differs).unwrap_or(first);
+        old.copy_from_slice(new);
+        self.mark(row + first as u32..row + last as u32 + 1);
+        true
+    }
+
+    /// The rows that changed since the last call, in order and apart.
+    #[cfg(feature = "gpu")]
+    pub fn take_changes(&mut self) -> Vec<Range<u32>> {
+        self.merge_changes();
+        self.merged_changes = 0;
+        std::mem::take(&mut self.changed)
+    }
+
+    fn mark(&mut self, range: Range<u32>) {
+        self.changed.push(range);
+        if self.changed.len() > MANY_CHANGES + 2 * self.merged_changes {
+            self.merge_changes();
+        }
+    }
+
+    fn merge_changes(&mut self) {
+        let end = self.rows.len() as u32;
+        self.changed.retain_mut(|range| {
+            range.end = range.end.min(end);
+            range.start < range.end
+        });
+        self.changed.sort_unstable_by_key(|range| range.start);
+        self.changed.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+        self.merged_changes = self.changed.len();
+    }
+}

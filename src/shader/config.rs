@@ -1,0 +1,180 @@
+//! What a caller can choose about a composed shader.
+
+use crate::RayFlags;
+
+/// How a query walks the tree. All variants find the same hits unless one reports being cut short.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Variant {
+    /// A short stack that recovers from overflow.
+    #[default]
+    ShortStack,
+    /// The same code as `ShortStack`, since split triangles cost this format nothing. As on the
+    /// console, it is refused on a scene that holds a BLAS from the offline builder.
+    ShortStackNoMultibox,
+    /// A plain stack of 32 entries. A ray that overflows it is cut short;
+    /// [`Scene::fits_long_stack`](crate::Scene::fits_long_stack) tells whether one can.
+    LongStack,
+    /// The console's HT: the subgroup walks the TLAS together, and lanes part only inside a BLAS.
+    /// Without subgroups it becomes `ShortStack`, with a [warning](super::Shader::warnings).
+    Coherent,
+}
+
+/// Where a query keeps its stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum StackStorage {
+    /// In workgroup memory if only compute entry points use the query and it fits, else private.
+    #[default]
+    Auto,
+    /// In workgroup memory, or an error.
+    Workgroup,
+    /// In each invocation's own memory. It works in every stage and needs no `xrq_begin`.
+    Private,
+}
+
+/// The names of WGSL functions that decide about candidates inside the traversal loop.
+///
+/// A hook is `fn(q: ptr<function, XboxRayQuery>)`, with `state: ptr<function, State>` as a second
+/// parameter if there is a state type. It may use every getter, commit and abort; doing nothing
+/// rejects the candidate.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Hooks {
+    /// InlineAHS: called for each non-opaque triangle.
+    pub any_hit: Option<String>,
+    /// InlineIS: called for each procedural primitive.
+    pub intersection: Option<String>,
+    /// The name of the hooks' state type. `proceed` and the one-line helpers then take a pointer to
+    /// one as their last argument.
+    pub state: Option<String>,
+}
+
+/// One specialisation of the traversal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct QueryConfig {
+    /// The prefix of its functions: `shadow` gives `shadow_proceed`. The default is `xrq`.
+    pub name: String,
+    /// Flags that every trace has. The code that they make dead is left out.
+    pub flags: RayFlags,
+    /// How it walks the tree.
+    pub variant: Variant,
+    /// The entries in a short stack. Any number from 1 up gives the same hits. By default it is 8,
+    /// or fewer if the workgroup memory that the shader leaves free holds no more.
+    pub stack_size: Option<u32>,
+    /// Where the stack is kept.
+    pub storage: StackStorage,
+    /// The functions that run inside the loop.
+    pub hooks: Hooks,
+}
+
+impl Default for QueryConfig {
+    fn default() -> Self {
+        Self::named("xrq")
+    }
+}
+
+impl QueryConfig {
+    /// A default configuration whose functions start with `name`.
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            flags: RayFlags::empty(),
+            variant: Variant::default(),
+            stack_size: None,
+            storage: StackStorage::default(),
+            hooks: Hooks::default(),
+        }
+    }
+
+    /// Sets the flags that every trace has.
+    #[must_use]
+    pub fn with_flags(self, flags: RayFlags) -> Self {
+        Self { flags, ..self }
+    }
+
+    /// Sets the variant.
+    #[must_use]
+    pub fn with_variant(self, variant: Variant) -> Self {
+        Self { variant, ..self }
+    }
+
+    /// Sets the InlineAHS hook.
+    #[must_use]
+    pub fn with_any_hit(mut self, function: &str) -> Self {
+        self.hooks.any_hit = Some(function.to_owned());
+        self
+    }
+
+    /// Sets the InlineIS hook.
+    #[must_use]
+    pub fn with_intersection(mut self, function: &str) -> Self {
+        self.hooks.intersection = Some(function.to_owned());
+        self
+    }
+
+    /// Sets the type of the hooks' state.
+    #[must_use]
+    pub fn with_state(mut self, type_name: &str) -> Self {
+        self.hooks.state = Some(type_name.to_owned());
+        self
+    }
+}
+
+/// The compiler that a shader is written for. They differ in how subgroups are enabled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    /// wgpu's own, naga.
+    Native,
+    /// A browser's.
+    Browser,
+}
+
+/// Everything about a composed shader but the caller's own source.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ShaderConfig {
+    /// The bind group of the scene's buffer.
+    pub group: u32,
+    /// The binding of the scene's buffer.
+    pub binding: u32,
+    /// The configurations that the shader uses. There is one by default, named `xrq`.
+    pub queries: Vec<QueryConfig>,
+    /// The most invocations in a workgroup that traces. It is read from the entry points, and only
+    /// needed if their sizes are overrides.
+    pub workgroup_size: Option<u32>,
+    /// The device's `max_compute_workgroup_storage_size`.
+    pub workgroup_storage_bytes: u32,
+    /// Whether the device has `Features::SUBGROUP`.
+    pub subgroups: bool,
+    /// The compiler that will read the shader.
+    pub target: Target,
+}
+
+impl Default for ShaderConfig {
+    /// For any device: the scene at group 0, binding 0, and one default query.
+    fn default() -> Self {
+        Self {
+            group: 0,
+            binding: 0,
+            queries: vec![QueryConfig::default()],
+            workgroup_size: None,
+            workgroup_storage_bytes: wgpu::Limits::default().max_compute_workgroup_storage_size,
+            subgroups: false,
+            target: if cfg!(target_family = "wasm") { Target::Browser } else { Target::Native },
+        }
+    }
+}
+
+impl ShaderConfig {
+    /// The default, but using the workgroup memory and subgroups that `device` has.
+    pub fn for_device(device: &wgpu::Device) -> Self {
+        Self {
+            workgroup_storage_bytes: device.limits().max_compute_workgroup_storage_size,
+            subgroups: device.features().contains(wgpu::Features::SUBGROUP),
+            ..Self::default()
+        }
+    }
+
+    /// Replaces the queries.
+    #[must_use]
+    pub fn with_queries(self, queries: impl IntoIterator<Item = QueryConfig>) -> Self {
+        Self { queries: queries.into_iter().collect(), ..self }
+    }
+}

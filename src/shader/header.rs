@@ -1,0 +1,112 @@
+//! Joins the WGSL files that a configuration needs, and writes the constants between them.
+
+use super::{QueryConfig, ShaderConfig, StackStorage, Variant};
+use crate::RayFlags;
+
+macro_rules! files {
+    ($($path:literal),+) => {
+        concat!($("\n", include_str!(concat!("../../shaders/", $path, ".wgsl"))),+)
+    };
+}
+
+const SHARED: &str = files!(
+    "layout",
+    "query/state",
+    "query/start",
+    "query/hit",
+    "query/getters",
+    "intersect/ray",
+    "intersect/box",
+    "intersect/triangle",
+    "intersect/exact",
+    "helpers/surface",
+    "stack/begin"
+);
+
+/// Whether the shader reads the iteration count, and whether it limits it.
+#[derive(Clone, Copy)]
+pub(super) struct Iterations {
+    pub counted: bool,
+    pub limited: bool,
+}
+
+/// The header for `config`, whose queries have their storage and stack size settled.
+pub(super) fn write(config: &ShaderConfig, iterations: Iterations) -> String {
+    let ShaderConfig { group, binding, .. } = config;
+    let mut text = format!(
+        "\n// xrq {}\n\n\
+         @group({group}) @binding({binding}) var<storage, read> xrq__scene: array<vec4u>;\n\
+         const XRQ__COUNTS_ITERATIONS = {};\n\
+         const XRQ__LIMITS_ITERATIONS = {};\n{SHARED}",
+        env!("CARGO_PKG_VERSION"),
+        iterations.counted || iterations.limited,
+        iterations.limited,
+    );
+    for hit in ["candidate", "committed"] {
+        text += &files!("query/hit_getters").replace("_HIT_", &format!("_{hit}_")).replace("q.HIT", &format!("q.{hit}"));
+    }
+    let depth = |storage| {
+        config.queries.iter().filter(|q| q.storage == storage).filter_map(|q| q.stack_size).max()
+    };
+    if let Some(depth) = depth(StackStorage::Workgroup) {
+        let stride = config.workgroup_size.unwrap_or(1);
+        text += files!("stack/workgroup");
+        text += &format!("const xrq__workgroup_stride = {stride}u;\nconst xrq__workgroup_depth = {depth}u;\n");
+    }
+    if let Some(depth) = depth(StackStorage::Private) {
+        text += files!("stack/private");
+        text += &format!("const xrq__private_depth = {depth}u;\n");
+    }
+    text.extend(config.queries.iter().map(instantiate));
+    text
+}
+
+/// The functions of one query: its files with the placeholders renamed, and the glue to its hooks.
+fn instantiate(query: &QueryConfig) -> String {
+    let QueryConfig { name, flags, variant, hooks, .. } = query;
+    let storage = match query.storage {
+        StackStorage::Private => "xrq__private_",
+        _ => "xrq__workgroup_",
+    };
+    let mut text = [
+        files!("query/trace", "traverse/walk"),
+        match hooks.state {
+            Some(_) => files!("query/proceed_with_state"),
+            None => files!("query/proceed"),
+        },
+        match variant {
+            Variant::LongStack => files!("stack/long"),
+            _ => files!("stack/short"),
+        },
+        match variant {
+            Variant::Coherent => files!("traverse/coherent"),
+            _ => files!("traverse/divergent"),
+        },
+    ]
+    .concat()
+    .replace("STORAGE_", storage)
+    .replace("QUERY_", &format!("{name}_"));
+
+    let excluded = RayFlags::EXCLUSIVE.into_iter().filter(|set| set.intersects(*flags));
+    let possible = RayFlags::all() - excluded.collect();
+    text += &format!(
+        "\nconst {name}__FLAGS = {:#x}u;\nconst {name}__POSSIBLE_FLAGS = {:#x}u;\nconst {name}__DEPTH = {}u;\n",
+        flags.bits(),
+        possible.bits(),
+        query.stack_size.unwrap_or(1),
+    );
+    if let Some(state) = &hooks.state {
+        text += &format!("alias {name}__State = {state};\n");
+    }
+    let arguments = if hooks.state.is_some() { "q, state" } else { "q" };
+    for (role, hook) in [("any_hit", &hooks.any_hit), ("intersection", &hooks.intersection)] {
+        let call = hook.as_ref().map_or(String::new(), |hook| format!(" {hook}({arguments}); "));
+        text += &format!(
+            "const {name}__HAS_{} = {};\n\
+             fn {name}__{role}(q: ptr<function, XboxRayQuery>, state: ptr<function, {name}__State>) {{{call}}}\n",
+            role.to_uppercase(),
+            hook.is_some(),
+        );
+    }
+    text
+}

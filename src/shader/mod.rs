@@ -1,0 +1,178 @@
+//! Joins a caller's WGSL with the header that its query configurations need, and checks the result.
+
+mod config;
+mod error;
+mod header;
+#[cfg(test)]
+mod layout;
+mod reflect;
+mod stack;
+
+pub use config::{Hooks, QueryConfig, ShaderConfig, StackStorage, Target, Variant};
+pub use error::ShaderError;
+use header::Iterations;
+
+use crate::format::VERSION;
+use crate::limits::MAX_STACK_ENTRIES;
+
+/// A caller's WGSL with the header after it, validated and ready to compile.
+#[derive(Clone, Debug)]
+pub struct Shader {
+    source: String,
+    config: ShaderConfig,
+    warnings: Vec<String>,
+    groups: Vec<u32>,
+}
+
+/// Appends the header to `source`, sizing the stack for the entry points that trace.
+///
+/// The caller's text comes first, so every compiler's messages carry the caller's line numbers.
+pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderError> {
+    let iterations = Iterations {
+        counted: source.contains("xrq_current_num_iterations"),
+        limited: source.contains("xrq_set_max_num_iterations"),
+    };
+    let (mut config, warnings) = checked(config)?;
+
+    // A draft with the smallest stacks shows which entry points use which query.
+    let mut draft = config.clone();
+    for query in &mut draft.queries {
+        (query.storage, query.stack_size) = (StackStorage::Private, Some(1));
+    }
+    let draft = format!("{source}\n{}", header::write(&draft, iterations));
+    let entries = reflect::parse(&draft, source.len())
+        .and_then(|module| reflect::entries(&module, &draft, source.len()))
+        .map_err(|error| blame_hook(&config, error))?;
+
+    stack::settle(&mut config, &entries)?;
+    let source = format!("{}{source}\n{}", directives(&config), header::write(&config, iterations));
+    let groups = entries.into_iter().flat_map(|entry| entry.groups).collect();
+    Ok(Shader { source, config, warnings, groups })
+}
+
+/// The header alone, for a caller that joins its own shaders: it goes before their text. Nothing
+/// about that text is checked, so `config` must state the workgroup size, and a stage other than
+/// compute needs [`StackStorage::Private`].
+pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, ShaderError> {
+    let (mut config, warnings) = checked(config)?;
+    stack::settle(&mut config, &[])?;
+    let iterations = Iterations { counted: counts_iterations, limited: counts_iterations };
+    let source = format!("{}{}", directives(&config), header::write(&config, iterations));
+    Ok(Shader { source, config, warnings, groups: Vec::new() })
+}
+
+/// Checks that a complete shader which was composed earlier reads the format that this library
+/// writes. With any other, all its rays would be refused as invalid.
+pub fn check_header_version(source: &str) -> Result<(), ShaderError> {
+    let module = reflect::parse(source.trim_start_matches(ENABLE_SUBGROUPS), source.len())?;
+    match reflect::constant(&module, "XRQ_FORMAT_VERSION") {
+        Some(VERSION) => Ok(()),
+        found => Err(ShaderError::Version { found }),
+    }
+}
+
+impl Shader {
+    /// The complete WGSL.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The configuration as it was settled: each query's variant, storage and stack size.
+    pub fn config(&self) -> &ShaderConfig {
+        &self.config
+    }
+
+    /// Where the result differs from what was asked for, in plain words.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Compiles the shader.
+    pub fn create_module(&self, device: &wgpu::Device) -> wgpu::ShaderModule {
+        device.create_shader_module(wgpu::ShaderModuleDescriptor {
+            label: Some("xrq shader"),
+            source: wgpu::ShaderSource::Wgsl(self.source.as_str().into()),
+        })
+    }
+
+    /// Compiles one compute entry point, with the layout that wgpu derives from it. The stack needs
+    /// no clearing, but the caller's workgroup memory may, so that is left on.
+    pub fn create_compute_pipeline(&self, device: &wgpu::Device, entry_point: &str) -> wgpu::ComputePipeline {
+        device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: Some(entry_point),
+            layout: None,
+            module: &self.create_module(device),
+            entry_point: Some(entry_point),
+            compilation_options: Default::default(),
+            cache: None,
+        })
+    }
+
+    /// Whether an entry point uses a binding in `group`.
+    pub(crate) fn uses_group(&self, group: u32) -> bool {
+        self.groups.contains(&group)
+    }
+}
+
+/// Browsers require this and naga rejects it. It shares the first line, to keep line numbers.
+const ENABLE_SUBGROUPS: &str = "enable subgroups; ";
+
+fn directives(config: &ShaderConfig) -> &'static str {
+    let votes = config.queries.iter().any(|query| query.variant == Variant::Coherent);
+    if votes && config.target == Target::Browser { ENABLE_SUBGROUPS } else { "" }
+}
+
+/// `config` if it is legal, with the variants that the device cannot run replaced.
+fn checked(config: &ShaderConfig) -> Result<(ShaderConfig, Vec<String>), ShaderError> {
+    let mut settled = config.clone();
+    let mut warnings = Vec::new();
+    for (index, config) in config.queries.iter().enumerate() {
+        let QueryConfig { name, flags, variant, stack_size, hooks, .. } = config;
+        check_name("a query", name)?;
+        for hook in [&hooks.any_hit, &hooks.intersection].into_iter().flatten() {
+            check_name("a hook", hook)?;
+        }
+        hooks.state.iter().try_for_each(|state| check_name("a state type", state))?;
+        let query = name.clone();
+        if settled.queries[..index].iter().any(|other| other.name == query) {
+            return Err(ShaderError::SameName { name: query });
+        }
+        if !flags.is_legal() {
+            return Err(ShaderError::Flags { query, bits: flags.bits() });
+        }
+        match (*stack_size, variant) {
+            (Some(_), Variant::LongStack) => return Err(ShaderError::LongStackSize { query }),
+            (Some(size), _) if !(1..=MAX_STACK_ENTRIES).contains(&size) => {
+                return Err(ShaderError::StackSize { query, size });
+            }
+            _ => {}
+        }
+        if *variant == Variant::Coherent && !settled.subgroups {
+            settled.queries[index].variant = Variant::ShortStack;
+            warnings.push(format!("query `{name}` uses ShortStack, since Coherent needs subgroups"));
+        }
+    }
+    Ok((settled, warnings))
+}
+
+/// Names are written into the shader, so they must be nothing but names.
+pub(crate) fn check_name(role: &'static str, name: &str) -> Result<(), ShaderError> {
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name.then_some(()).ok_or_else(|| ShaderError::Name { role, name: name.to_owned() })
+}
+
+/// An error in the generated call to a hook means that the hook is missing or has the wrong shape.
+fn blame_hook(config: &ShaderConfig, error: ShaderError) -> ShaderError {
+    let ShaderError::Wgsl { report, .. } = &error else { return error };
+    for QueryConfig { name, hooks, .. } in &config.queries {
+        for (role, hook) in [("any_hit", &hooks.any_hit), ("intersection", &hooks.intersection)] {
+            if let Some(function) = hook.clone().filter(|_| report.contains(&format!("fn {name}__{role}("))) {
+                let state = hooks.state.as_ref().map(|state| format!(", state: ptr<function, {state}>"));
+                let signature = format!("fn {function}(q: ptr<function, XboxRayQuery>{})", state.unwrap_or_default());
+                return ShaderError::Hook { query: name.clone(), function, signature };
+            }
+        }
+    }
+    error
+}

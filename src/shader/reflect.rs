@@ -1,0 +1,99 @@
+//! What naga can tell about a shader: which entry points call what, and the memory they use.
+
+use std::collections::HashSet;
+
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+use naga::{AddressSpace, Block, Module, Statement};
+
+use super::ShaderError;
+
+/// One entry point.
+pub(super) struct Entry {
+    pub name: String,
+    pub is_compute: bool,
+    /// The invocations in a workgroup, unless its size is overridden.
+    pub invocations: Option<u32>,
+    /// The workgroup memory that the caller's own variables take, unless a size is overridden.
+    pub workgroup_bytes: Option<u32>,
+    /// The bind group of each resource that it uses.
+    pub groups: Vec<u32>,
+    /// The names of the functions that it calls, directly or not.
+    pub calls: HashSet<String>,
+}
+
+/// The module of `source`, whose first `own_bytes` are the caller's.
+pub(super) fn parse(source: &str, own_bytes: usize) -> Result<Module, ShaderError> {
+    naga::front::wgsl::parse_str(source).map_err(|error| {
+        let spans = error.labels().map(|(span, _)| span);
+        let line = own_line(source, own_bytes, spans);
+        ShaderError::Wgsl { report: error.emit_to_string(source), line }
+    })
+}
+
+/// Validates `module` and describes its entry points.
+pub(super) fn entries(module: &Module, source: &str, own_bytes: usize) -> Result<Vec<Entry>, ShaderError> {
+    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
+    let info = validator.validate(module).map_err(|error| {
+        let spans = error.spans().map(|&(span, _)| span).collect::<Vec<_>>();
+        let line = own_line(source, own_bytes, spans.into_iter().rev());
+        ShaderError::Wgsl { report: error.emit_to_string(source), line }
+    })?;
+    let describe = |(index, entry): (usize, &naga::EntryPoint)| {
+        let uses = info.get_entry_point(index);
+        let used = || module.global_variables.iter().filter(|(handle, _)| !uses[*handle].is_empty());
+        let own_variables = used().filter(|(_, variable)| variable.space == AddressSpace::WorkGroup);
+        // WebGPU counts each variable as a multiple of 16 bytes.
+        let sizes = own_variables.map(|(_, variable)| {
+            let inner = &module.types[variable.ty].inner;
+            let is_overridden = matches!(inner, naga::TypeInner::Array { size: naga::ArraySize::Pending(_), .. });
+            (!is_overridden).then(|| inner.size(module.to_ctx()).next_multiple_of(16))
+        });
+        let mut calls = HashSet::new();
+        collect_calls(module, &entry.function.body, &mut calls);
+        let invocations = entry.workgroup_size.into_iter().fold(1, u32::saturating_mul);
+        Entry {
+            name: entry.name.clone(),
+            is_compute: entry.stage == naga::ShaderStage::Compute,
+            invocations: entry.workgroup_size_overrides.is_none().then_some(invocations),
+            workgroup_bytes: sizes.into_iter().try_fold(0u32, |sum, size| Some(sum.saturating_add(size?))),
+            groups: used().filter_map(|(_, variable)| Some(variable.binding.as_ref()?.group)).collect(),
+            calls,
+        }
+    };
+    Ok(module.entry_points.iter().enumerate().map(describe).collect())
+}
+
+/// The value of the `u32` constant called `name`.
+pub(super) fn constant(module: &Module, name: &str) -> Option<u32> {
+    let (_, constant) = module.constants.iter().find(|(_, c)| c.name.as_deref() == Some(name))?;
+    match module.global_expressions[constant.init] {
+        naga::Expression::Literal(naga::Literal::U32(value)) => Some(value),
+        _ => None,
+    }
+}
+
+fn own_line(source: &str, own_bytes: usize, spans: impl Iterator<Item = naga::Span>) -> Option<u32> {
+    let mut own = spans.filter(|span| span.to_range().is_some_and(|range| range.start < own_bytes));
+    own.next().map(|span| span.location(source).line_number)
+}
+
+fn collect_calls(module: &Module, body: &Block, calls: &mut HashSet<String>) {
+    let mut blocks = vec![body];
+    while let Some(block) = blocks.pop() {
+        for statement in block {
+            match statement {
+                Statement::Block(block) => blocks.push(block),
+                Statement::If { accept, reject, .. } => blocks.extend([accept, reject]),
+                Statement::Loop { body, continuing, .. } => blocks.extend([body, continuing]),
+                Statement::Switch { cases, .. } => blocks.extend(cases.iter().map(|case| &case.body)),
+                Statement::Call { function, .. } => {
+                    let function = &module.functions[*function];
+                    if calls.insert(function.name.clone().unwrap_or_default()) {
+                        blocks.push(&function.body);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}

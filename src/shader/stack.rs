@@ -1,0 +1,75 @@
+//! Settles where each query's stack lives and how deep it is, from the entry points that use it.
+
+use super::reflect::Entry;
+use super::{QueryConfig, ShaderConfig, ShaderError, StackStorage, Variant};
+use crate::limits::LONG_STACK_ENTRIES;
+
+/// A level of the tree takes at most one entry, so few rays need more than this.
+const DEFAULT_ENTRIES: u32 = 8;
+
+/// Below this many entries, recovery costs more than private memory does.
+const FEWEST_ENTRIES: u32 = 4;
+
+/// Gives every query of `config` a storage other than `Auto` and a stack size, and `config` the
+/// workgroup size that the shared stack is laid out for.
+pub(super) fn settle(config: &mut ShaderConfig, entries: &[Entry]) -> Result<(), ShaderError> {
+    let mut stride = config.workgroup_size.unwrap_or(1).max(1);
+    let mut free = config.workgroup_storage_bytes;
+    for query in &mut config.queries {
+        let other_stage = users(entries, query).find(|entry| !entry.is_compute);
+        // If the caller's own workgroup memory has no fixed size, nothing can be proven to fit.
+        let is_unknown = users(entries, query).any(|entry| entry.workgroup_bytes.is_none());
+        match (query.storage, other_stage) {
+            (StackStorage::Workgroup, Some(entry)) => {
+                let (query, entry_point) = (query.name.clone(), entry.name.clone());
+                return Err(ShaderError::NoWorkgroup { query, entry_point });
+            }
+            (StackStorage::Auto, _) if other_stage.is_some() || is_unknown => {
+                query.storage = StackStorage::Private;
+            }
+            _ => {}
+        }
+        for entry in users(entries, query).filter(|_| query.storage != StackStorage::Private) {
+            let entry_point = entry.name.clone();
+            if !entry.calls.contains("xrq_begin") {
+                return Err(ShaderError::MissingBegin { entry_point });
+            }
+            let invocations = entry.invocations.or(config.workgroup_size);
+            let fitting = invocations.filter(|&n| config.workgroup_size.is_none_or(|most| n <= most));
+            stride = stride.max(fitting.ok_or(ShaderError::WorkgroupSize { entry_point })?);
+            let taken = entry.workgroup_bytes.unwrap_or(0);
+            free = free.min(config.workgroup_storage_bytes.saturating_sub(taken));
+        }
+    }
+
+    config.workgroup_size = Some(stride);
+    let entry_bytes = u64::from(stride) * 4;
+    let room = (u64::from(free & !15) / entry_bytes) as u32;
+    for query in &mut config.queries {
+        let fixed = match query.variant {
+            Variant::LongStack => Some(LONG_STACK_ENTRIES),
+            _ => query.stack_size,
+        };
+        let fewest = fixed.unwrap_or(if query.storage == StackStorage::Auto { FEWEST_ENTRIES } else { 1 });
+        query.storage = match query.storage {
+            StackStorage::Workgroup if room < fewest => {
+                let (query, needed) = (query.name.clone(), entry_bytes * u64::from(fewest));
+                return Err(ShaderError::WorkgroupMemory { query, needed, free });
+            }
+            StackStorage::Auto if room < fewest => StackStorage::Private,
+            StackStorage::Auto => StackStorage::Workgroup,
+            chosen => chosen,
+        };
+        query.stack_size = fixed.or(Some(match query.storage {
+            StackStorage::Private => DEFAULT_ENTRIES,
+            // A ring whose size is a power of two needs no division.
+            _ => DEFAULT_ENTRIES.min(1 << room.ilog2()),
+        }));
+    }
+    Ok(())
+}
+
+fn users<'a>(entries: &'a [Entry], query: &QueryConfig) -> impl Iterator<Item = &'a Entry> + use<'a> {
+    let walk = format!("{}__walk", query.name);
+    entries.iter().filter(move |entry| entry.calls.contains(&walk))
+}
