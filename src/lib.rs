@@ -3,7 +3,14 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod archive;
 mod build;
+pub mod cpu;
+#[cfg(feature = "gpu")]
+mod gpu;
+mod scene;
+#[cfg(feature = "gpu")]
+mod shader;
 pub mod format;
 mod geometry;
 pub mod limits;
@@ -13,3 +20,11 @@ pub use build::{BuildError, BuildOptions, Builder};
 pub use format::Blas;
 pub use geometry::*;
 pub use glam;
+pub use archive::{Archive, ArchiveError, FileError};
+#[cfg(feature = "gpu")]
+pub use gpu::*;
+pub use scene::{BlasHandle, InstanceFault, Scene, SceneError, TlasHandle, TlasOptions};
+#[cfg(feature = "gpu")]
+pub use shader::*;
+#[cfg(feature = "gpu")]
+pub use wgpu;

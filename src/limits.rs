@@ -25,6 +25,9 @@ pub const MAX_STACK_ENTRIES: u32 = 256;
 /// The entries of the LongStack variant's stack.
 pub const LONG_STACK_ENTRIES: u32 = 32;
 
+/// The most pixels on a side of a rendered picture.
+pub const MAX_IMAGE_SIDE: u32 = 16384;
+
 /// The most hits that one ray of a batch can ask for.
 pub const MAX_HITS_PER_RAY: u32 = 1024;
 

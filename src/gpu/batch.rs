@@ -1,13 +1,14 @@
 //! Traces a buffer of rays into a buffer of hits, with no WGSL of the caller's own.
 
 use encase::ShaderType;
-use wgpu::util::DeviceExt;
 
+use super::buffers::{STORAGE, buffer, storage_buffer, uniform_buffer};
+use super::{Readback, TraceError};
 use crate::limits::MAX_HITS_PER_RAY;
 use crate::model::AlphaTable;
 use crate::shader::check_name;
 use crate::{
-    Hit, Hooks, QueryConfig, Ray, Scene, SceneError, Shader, ShaderConfig, ShaderError, TlasHandle,
+    Hit, Hooks, QueryConfig, Ray, Scene, Shader, ShaderConfig, TlasHandle,
     TraceOptions, Variant, compose,
 };
 
@@ -16,29 +17,6 @@ const WORKGROUP_SIZE: u64 = 64;
 /// The most rays in one dispatch: a millisecond of work for a fast GPU, well under a second for a
 /// slow one, and so far from any watchdog.
 const RAYS_PER_DISPATCH: u64 = 1 << 20;
-
-/// Why a batch could not be traced.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each message describes its variant")]
-pub enum TraceError {
-    #[error(transparent)]
-    Scene(#[from] SceneError),
-    #[error(transparent)]
-    Shader(#[from] ShaderError),
-    #[error("a ray can have 1 to {MAX_HITS_PER_RAY} hits, not {count}")]
-    HitsPerRay { count: u32 },
-    #[error("the {buffer} buffer {fault}")]
-    Buffer { buffer: &'static str, fault: String },
-    #[error("the hooks' WGSL has bindings, so the batch needs their bind group")]
-    MissingBindings,
-    #[error("no GPU adapter was found ({cause}); on Linux, Mesa's lavapipe runs on any processor")]
-    NoAdapter { cause: String },
-    #[error("the GPU is out of memory")]
-    OutOfMemory,
-    #[error("the GPU failed or was lost: {cause}")]
-    Device { cause: String },
-}
 
 /// WGSL that decides about a batch's non-opaque triangles and procedural primitives.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -206,7 +184,7 @@ impl BatchTracer {
                     ray_words,
                     hit_words,
                 },
-            );
+            )?;
             let resources = [parameters.as_entire_binding(), rays, hits];
             let group = scene.bind_group(&self.shader, &self.pipeline.get_bind_group_layout(0), resources)?;
             let descriptor = wgpu::ComputePassDescriptor { label: Some("xrq batch"), timestamp_writes: None };
@@ -219,7 +197,25 @@ impl BatchTracer {
         Ok(())
     }
 
-    pub(super) fn hit_bytes(&self) -> u64 {
+    /// Records the tracing of rays that are on the host, and the return of their hits.
+    pub fn record_slice(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        scene: &Scene,
+        batch: &Batch<'_>,
+        rays: &[Ray],
+    ) -> Result<Readback<Hit>, TraceError> {
+        let mut outputs = Vec::new();
+        for chunk in rays.chunks(self.rays_per_dispatch() as usize) {
+            let rays = storage_buffer(&self.device, chunk)?;
+            let hits = buffer(&self.device, chunk.len() as u64 * self.hit_bytes(), STORAGE);
+            self.record(encoder, scene, batch, rays.slice(..), hits.slice(..))?;
+            outputs.push(hits);
+        }
+        Ok(Readback::record(&self.device, encoder, &outputs))
+    }
+
+    fn hit_bytes(&self) -> u64 {
         size_of::<Hit>() as u64 * u64::from(self.hits_per_ray)
     }
 
@@ -231,17 +227,6 @@ impl BatchTracer {
         let by_work = RAYS_PER_DISPATCH / u64::from(self.hits_per_ray);
         (room / self.hit_bytes()).min(groups * WORKGROUP_SIZE).min(by_work).max(1)
     }
-}
-
-/// A uniform buffer that holds `value` as WGSL lays it out.
-pub fn uniform_buffer<T: ShaderType + encase::internal::WriteInto>(device: &wgpu::Device, value: &T) -> wgpu::Buffer {
-    let mut bytes = encase::UniformBuffer::new(Vec::new());
-    bytes.write(value).expect("a vector grows as needed");
-    device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
-        label: Some("xrq parameters"),
-        contents: bytes.as_ref(),
-        usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
-    })
 }
 
 fn check_buffers(rays: wgpu::BufferSlice<'_>, hits: wgpu::BufferSlice<'_>, hit_bytes: u64) -> Result<(), TraceError> {

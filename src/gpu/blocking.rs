@@ -1,13 +1,13 @@
 //! Calls that submit work and wait for it, for tools, tests and examples. A renderer, which has
 //! its own device and frame, needs none of them.
 
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
-use wgpu::util::DeviceExt;
 
-use crate::{Batch, BatchTracer, Hit, Ray, Scene, TraceError};
+use super::buffers::{STORAGE, buffer};
+pub use super::film::Film;
+use crate::{Batch, BatchTracer, Hit, Ray, Readback, Scene, TraceError};
 
 /// How long a submission should take: far below the two seconds after which Windows resets a GPU.
 const SUBMISSION_TIME: Duration = Duration::from_millis(100);
@@ -56,7 +56,7 @@ impl Gpu {
 
     /// Opens a device.
     pub fn open(adapter: &wgpu::Adapter, descriptor: &wgpu::DeviceDescriptor<'_>) -> Result<Self, TraceError> {
-        let (device, queue) = pollster::block_on(adapter.request_device(descriptor)).map_err(failure)?;
+        let (device, queue) = pollster::block_on(adapter.request_device(descriptor)).map_err(TraceError::device)?;
         Ok(Self { device, queue })
     }
 
@@ -68,7 +68,7 @@ impl Gpu {
         let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
         match errors.first() {
             Some(wgpu::Error::OutOfMemory { .. }) => Err(TraceError::OutOfMemory),
-            Some(error) => Err(failure(error)),
+            Some(error) => Err(TraceError::device(error)),
             None => result,
         }
     }
@@ -93,32 +93,33 @@ impl Gpu {
         prepared.inspect_err(|_| scene.forget_device())
     }
 
-    /// A storage buffer that holds `values`, and can be read back.
-    pub fn storage<T: Pod>(&self, values: &[T]) -> wgpu::Buffer {
-        let contents = bytemuck::cast_slice(values);
-        self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: Some("xrq storage"), contents, usage: STORAGE })
-    }
-
     /// A storage buffer with room for `count` values, all zero, that can be read back.
     pub fn zeroed<T: Pod>(&self, count: usize) -> wgpu::Buffer {
-        self.buffer((count * size_of::<T>()) as u64, STORAGE)
+        buffer(&self.device, (count * size_of::<T>()) as u64, STORAGE)
     }
 
     /// The contents of a buffer that has the `COPY_SRC` usage.
     pub fn read<T: Pod>(&self, buffer: &wgpu::Buffer) -> Result<Vec<T>, TraceError> {
-        let (sender, mapped) = mpsc::channel();
-        let copy = self.submit(|encoder| {
-            let copy = self.buffer(buffer.size(), wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
-            encoder.copy_buffer_to_buffer(buffer, 0, &copy, 0, None);
-            encoder.map_buffer_on_submit(&copy, wgpu::MapMode::Read, .., move |result| {
-                sender.send(result).ok();
-            });
-            Ok(copy)
-        })?;
-        // Another thread's poll may be running the callback, so this waits for it.
-        mapped.recv_timeout(Duration::from_secs(10)).map_err(failure)?.map_err(failure)?;
-        let bytes = copy.get_mapped_range(..).map_err(failure)?;
-        Ok(bytemuck::pod_collect_to_vec(&bytes))
+        let buffers = std::slice::from_ref(buffer);
+        self.receive(|encoder| Ok(Readback::record(&self.device, encoder, buffers)))
+    }
+
+    /// Submits what `record` records and waits for the values that it reads back.
+    pub fn receive<T: Pod>(
+        &self,
+        record: impl FnOnce(&mut wgpu::CommandEncoder) -> Result<Readback<T>, TraceError>,
+    ) -> Result<Vec<T>, TraceError> {
+        let readback = self.submit(record)?;
+        // The GPU is done, but another thread's poll may still be handing out the results.
+        let start = Instant::now();
+        while start.elapsed() < Duration::from_secs(10) {
+            if let Some(values) = readback.poll()? {
+                return Ok(values);
+            }
+            self.wait()?;
+            std::thread::yield_now();
+        }
+        Err(TraceError::device("it finished, but returned nothing"))
     }
 
     /// Prepares `scene` and traces `rays`. The work is cut into submissions whose size follows the
@@ -135,26 +136,13 @@ impl Gpu {
         let mut hits = Vec::with_capacity(rays.len() * hits_per_ray);
         let mut pace = Pace::new(1 << 12, tracer.rays_per_dispatch() as usize);
         while let Some(chunk) = rays.split_off(..pace.size().min(rays.len())).filter(|chunk| !chunk.is_empty()) {
-            let output = pace.time(|| {
-                self.submit(|encoder| {
-                    let input = self.buffer(size_of_val(chunk) as u64, STORAGE);
-                    self.queue.write_buffer(&input, 0, bytemuck::cast_slice(chunk));
-                    let output = self.buffer(chunk.len() as u64 * tracer.hit_bytes(), STORAGE);
-                    tracer.record(encoder, scene, batch, input.slice(..), output.slice(..))?;
-                    Ok(output)
-                })
-            })?;
-            hits.append(&mut self.read(&output)?);
+            hits.append(&mut pace.time(|| self.receive(|encoder| tracer.record_slice(encoder, scene, batch, chunk)))?);
         }
         Ok(hits)
     }
 
-    fn buffer(&self, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {
-        self.device.create_buffer(&wgpu::BufferDescriptor { label: Some("xrq buffer"), size, usage, mapped_at_creation: false })
-    }
-
     fn wait(&self) -> Result<(), TraceError> {
-        self.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(failure)
+        self.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(TraceError::device)
     }
 }
 
@@ -186,9 +174,3 @@ impl Pace {
     }
 }
 
-const STORAGE: wgpu::BufferUsages =
-    wgpu::BufferUsages::STORAGE.union(wgpu::BufferUsages::COPY_SRC).union(wgpu::BufferUsages::COPY_DST);
-
-fn failure(cause: impl std::fmt::Display) -> TraceError {
-    TraceError::Device { cause: cause.to_string() }
-}

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::buffers::{STORAGE, buffer, filled, largest_binding};
 use crate::format::{ROW_BYTES, Row};
 use crate::{Scene, SceneError, Shader, Variant};
 
@@ -50,14 +51,14 @@ impl Scene {
         let buffer = match old {
             Some(old) if !needs_rebind => old.buffer,
             Some(old) => {
-                let buffer = create_buffer(device, (size_bytes + size_bytes / 2).min(allowed));
+                let buffer = buffer(device, (size_bytes + size_bytes / 2).min(allowed), STORAGE);
                 encoder.copy_buffer_to_buffer(&old.buffer, 0, &buffer, 0, old.buffer.size());
                 buffer
             }
             None => {
                 changes.clear();
                 changes.push(0..self.rows().len() as u32);
-                create_buffer(device, size_bytes)
+                buffer(device, size_bytes, STORAGE)
             }
         };
         let mut uploaded_bytes = 0;
@@ -122,26 +123,6 @@ impl Shader {
     }
 }
 
-/// The size of the largest buffer that can be bound whole, if that is at least `size_bytes`.
-pub(crate) fn largest_binding(limits: &wgpu::Limits, size_bytes: u64) -> Result<u64, SceneError> {
-    let binding = ("max_storage_buffer_binding_size", limits.max_storage_buffer_binding_size);
-    let buffer = ("max_buffer_size", limits.max_buffer_size);
-    let (limit, allowed) = if binding.1 <= buffer.1 { binding } else { buffer };
-    if size_bytes > allowed {
-        return Err(SceneError::DeviceLimit { limit, size_bytes, allowed });
-    }
-    Ok(allowed - allowed % ROW_BYTES as u64)
-}
-
-fn create_buffer(device: &wgpu::Device, size: u64) -> wgpu::Buffer {
-    device.create_buffer(&wgpu::BufferDescriptor {
-        label: Some("xrq scene"),
-        size,
-        usage: wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::COPY_SRC,
-        mapped_at_creation: false,
-    })
-}
-
 /// Joins changes that are close, and groups them so that each group fits one staging buffer.
 fn batches(changes: Vec<Range<u32>>) -> Vec<Vec<Range<u32>>> {
     let mut batches: Vec<Vec<Range<u32>>> = Vec::new();
@@ -172,22 +153,19 @@ fn upload(
     buffer: &wgpu::Buffer,
 ) -> Result<u64, SceneError> {
     let size_bytes = ranges.iter().map(|range| (range.len() * ROW_BYTES) as u64).sum();
-    let staging = device.create_buffer(&wgpu::BufferDescriptor {
-        label: Some("xrq scene upload"),
-        size: size_bytes,
-        usage: wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC,
-        mapped_at_creation: true,
-    });
-    let mut view = staging.get_mapped_range_mut(..).map_err(|_| SceneError::Upload { size_bytes })?;
-    let mut offset = 0;
-    for range in ranges {
-        let bytes: &[u8] = bytemuck::cast_slice(&rows[range.start as usize..range.end as usize]);
-        view.slice(offset..offset + bytes.len()).copy_from_slice(bytes);
-        let target = u64::from(range.start) * ROW_BYTES as u64;
-        encoder.copy_buffer_to_buffer(&staging, offset as u64, buffer, target, bytes.len() as u64);
-        offset += bytes.len();
+    let usage = wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
+    let mut copies = Vec::with_capacity(ranges.len());
+    let staging = filled(device, size_bytes, usage, |view| {
+        let mut offset = 0;
+        for range in ranges {
+            let bytes: &[u8] = bytemuck::cast_slice(&rows[range.start as usize..range.end as usize]);
+            view.slice(offset..offset + bytes.len()).copy_from_slice(bytes);
+            copies.push([offset, range.start as usize * ROW_BYTES, bytes.len()].map(|n| n as u64));
+            offset += bytes.len();
+        }
+    })?;
+    for [from, to, size] in copies {
+        encoder.copy_buffer_to_buffer(&staging, from, buffer, to, size);
     }
-    drop(view);
-    staging.unmap();
     Ok(size_bytes)
 }

@@ -3,8 +3,16 @@
 mod batch;
 #[cfg(not(target_family = "wasm"))]
 pub mod blocking;
+mod buffers;
+mod error;
+#[cfg(not(target_family = "wasm"))]
+mod film;
 mod mirror;
+mod readback;
 
-pub use batch::{Batch, BatchConfig, BatchHooks, BatchTracer, TraceError, uniform_buffer};
-pub(crate) use mirror::{Mirror, largest_binding};
+pub use batch::{Batch, BatchConfig, BatchHooks, BatchTracer};
+pub use buffers::{storage_buffer, uniform_buffer};
+pub use error::TraceError;
+pub(crate) use mirror::Mirror;
 pub use mirror::Prepared;
+pub use readback::Readback;

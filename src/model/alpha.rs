@@ -116,12 +116,8 @@ impl AlphaTable {
 impl AlphaTable {
     /// Uploads the table as the bind group that [`Self::WGSL`] reads, given its `layout`.
     pub fn bind_group(&self, device: &wgpu::Device, layout: &wgpu::BindGroupLayout) -> Result<wgpu::BindGroup, crate::SceneError> {
-        use wgpu::util::DeviceExt;
         let label = Some("xrq alpha table");
-        let contents: &[u8] = bytemuck::cast_slice(&self.words);
-        crate::gpu::largest_binding(&device.limits(), contents.len() as u64)?;
-        let usage = wgpu::BufferUsages::STORAGE;
-        let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label, contents, usage });
+        let buffer = crate::storage_buffer(device, &self.words)?;
         let entries = &[wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }];
         Ok(device.create_bind_group(&wgpu::BindGroupDescriptor { label, layout, entries }))
     }

@@ -1,5 +1,13 @@
 //! Meshes, placements and alpha masks as plain data: what a scene file holds.
 
+mod alpha;
+mod built;
+mod built_in;
+mod camera;
+
+pub use alpha::AlphaTable;
+pub use built::{BuiltModel, ModelError};
+pub use camera::Camera;
 use glam::{Affine3A, DVec3, Vec2, Vec3};
 
 /// A scene before it is built.
@@ -83,17 +91,4 @@ pub struct Placement {
     pub mesh: usize,
     /// From the mesh's space to the model's world space.
     pub transform: Affine3A,
-}
-
-/// A pinhole camera.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Camera {
-    /// Where it stands.
-    pub eye: Vec3,
-    /// The direction in which it looks, of any length.
-    pub forward: Vec3,
-    /// Roughly the direction of the picture's top.
-    pub up: Vec3,
-    /// The vertical field of view.
-    pub fov_degrees: f32,
 }

@@ -22,7 +22,7 @@ pub enum SceneError {
     #[error("the scene would take {size_bytes} bytes, more than the format's {MAX_SCENE_BYTES}")]
     TooLarge { size_bytes: u64 },
     #[error(
-        "the scene takes {size_bytes} bytes, but the device's `{limit}` is {allowed}: request a \
+        "a buffer of {size_bytes} bytes is needed, but the device's `{limit}` is {allowed}: request a \
          device with at least {size_bytes}, as `Scene::required_limits` does"
     )]
     DeviceLimit { limit: &'static str, size_bytes: u64, allowed: u64 },
@@ -44,6 +44,8 @@ pub enum SceneError {
 pub enum InstanceFault {
     #[error("its BLAS handle was removed, or belongs to another scene")]
     StaleBlas,
+    #[error("it names BLAS {blas}, and there is none with that index")]
+    NoSuchBlas { blas: usize },
     #[error("its {field} is {value}, which does not fit in 24 bits")]
     TooWide { field: &'static str, value: u32 },
     #[error("its flags {bits:#x} hold an unknown bit, or both FORCE_OPAQUE and FORCE_NON_OPAQUE")]

@@ -1,0 +1,199 @@
+//! Saved structures: the `.xrq` file. `docs/format.md` lays it out.
+
+mod words;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use glam::Affine3A;
+use words::Words;
+
+use crate::format::{Row, TreeError, VERSION};
+use crate::limits::MAX_SCENE_BYTES;
+use crate::{AtomicFile, Blas, BlasHandle, Builder, Instance, InstanceFlags, Scene, SceneError, TlasHandle, TlasOptions};
+
+/// The high byte and the line ends show up a transfer that treated the file as text.
+const MAGIC: [u8; 8] = *b"\x89XRQ\r\n\x1a\n";
+const NO_BLAS: u32 = u32::MAX;
+const INSTANCE_WORDS: usize = 17;
+
+/// A scene's trees, and as much again for its instances and the caller's data.
+const MAX_FILE_BYTES: u64 = 2 * MAX_SCENE_BYTES;
+
+/// Built BLASes and the instances that place them, as a file that any machine can load.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Archive {
+    /// The trees.
+    pub blases: Vec<Blas>,
+    /// For each TLAS, its instances, which name BLASes by index, and how to build it.
+    pub tlases: Vec<(Vec<Instance<usize>>, TlasOptions)>,
+    /// Anything else that belongs with them.
+    pub user_data: Vec<u32>,
+}
+
+/// What is wrong with the bytes of an archive.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum ArchiveError {
+    #[error("it is not an .xrq file")]
+    Unrecognised,
+    #[error("it has format version {found}, and this library reads version {VERSION}")]
+    Version { found: u32 },
+    #[error("its checksum is wrong: it was truncated or damaged")]
+    Checksum,
+    #[error("its {size_bytes} bytes are more than the limit of {MAX_FILE_BYTES}")]
+    TooLarge { size_bytes: u64 },
+    #[error("it is malformed: {fault}")]
+    Malformed { fault: &'static str },
+    #[error("BLAS {blas}, {fault}")]
+    Tree { blas: usize, fault: TreeError },
+}
+
+/// Why a file could not be loaded or saved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum FileError {
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{}: {cause}", path.display())]
+    Archive { path: PathBuf, cause: ArchiveError },
+}
+
+impl Archive {
+    /// Reads a file and checks all of it.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
+        let path = path.as_ref();
+        let unreadable = |cause| FileError::Io { path: path.to_owned(), cause };
+        let invalid = |cause| FileError::Archive { path: path.to_owned(), cause };
+        let metadata = std::fs::metadata(path).map_err(unreadable)?;
+        match metadata.len() {
+            _ if !metadata.is_file() => Err(invalid(ArchiveError::Unrecognised)),
+            size_bytes if size_bytes > MAX_FILE_BYTES => Err(invalid(ArchiveError::TooLarge { size_bytes })),
+            _ => Self::from_bytes(&std::fs::read(path).map_err(unreadable)?).map_err(invalid),
+        }
+    }
+
+    /// Writes a file. On any failure an existing one stays as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
+        let path = path.as_ref();
+        let bytes = self.to_bytes();
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            let cause = ArchiveError::TooLarge { size_bytes: bytes.len() as u64 };
+            return Err(FileError::Archive { path: path.to_owned(), cause });
+        }
+        let written = AtomicFile::create(path).and_then(|mut file| {
+            file.write_all(&bytes)?;
+            file.commit()
+        });
+        written.map_err(|cause| FileError::Io { path: path.to_owned(), cause })
+    }
+
+    /// The bytes of the file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = MAGIC.to_vec();
+        let mut put = |words: &[u32]| bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        put(&[VERSION, self.blases.len() as u32]);
+        for blas in &self.blases {
+            let Blas { node_count, geometry_count, primitive_count, stack_need, offline, .. } = *blas;
+            put(&[node_count, geometry_count, primitive_count, stack_need, offline.into(), blas.rows.len() as u32]);
+            put(blas.rows.as_flattened());
+        }
+        put(&[self.tlases.len() as u32]);
+        for (instances, options) in &self.tlases {
+            put(&[(options.builder == Builder::Offline).into(), options.open_instances.into(), instances.len() as u32]);
+            for instance in instances {
+                let Instance { blas, id, mask, hit_group_contribution, flags, .. } = *instance;
+                put(&[blas.map_or(NO_BLAS, |blas| blas as u32), id, mask.into(), hit_group_contribution, flags.bits()]);
+                put(&instance.transform.to_cols_array().map(f32::to_bits));
+            }
+        }
+        put(&[self.user_data.len() as u32]);
+        put(&self.user_data);
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// Reads the bytes of a file, checking the checksum and then every tree.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ArchiveError> {
+        let body = bytes.strip_prefix(&MAGIC).ok_or(ArchiveError::Unrecognised)?;
+        let (version, body) = body.split_first_chunk().ok_or(ArchiveError::Checksum)?;
+        match u32::from_le_bytes(*version) {
+            VERSION => {}
+            found => return Err(ArchiveError::Version { found }),
+        }
+        let (body, checksum) = body.split_last_chunk().ok_or(ArchiveError::Checksum)?;
+        if crc32fast::hash(&bytes[..bytes.len() - 4]) != u32::from_le_bytes(*checksum) {
+            return Err(ArchiveError::Checksum);
+        }
+
+        let mut words = Words::new(body);
+        let mut archive = Self::default();
+        for blas in 0..words.next()? as usize {
+            archive.blases.push(read_blas(&mut words)?);
+            archive.blases[blas].validate().map_err(|fault| ArchiveError::Tree { blas, fault })?;
+        }
+        for _ in 0..words.next()? {
+            let builder = if words.flag()? { Builder::Offline } else { Builder::Runtime };
+            let options = TlasOptions { builder, open_instances: words.flag()? };
+            let instances = words.list::<INSTANCE_WORDS>()?.map(|words| read_instance(words, archive.blases.len()));
+            archive.tlases.push((instances.collect::<Result<_, _>>()?, options));
+        }
+        archive.user_data = words.list()?.map(|[word]| word).collect();
+        words.finish()?;
+        Ok(archive)
+    }
+
+    /// Adds everything to `scene`, and gives the handles in the archive's order.
+    pub fn add_to(&self, scene: &mut Scene) -> Result<(Vec<BlasHandle>, Vec<TlasHandle>), SceneError> {
+        let (mut blases, mut tlases) = (Vec::new(), Vec::new());
+        let mut add = || {
+            for blas in &self.blases {
+                blases.push(scene.add_blas(blas)?);
+            }
+            for (instances, options) in &self.tlases {
+                tlases.push(scene.add_tlas_with(&Instance::resolve(instances, &blases)?, *options)?);
+            }
+            Ok(())
+        };
+        if let Err(error) = add() {
+            tlases.into_iter().try_for_each(|tlas| scene.remove_tlas(tlas))?;
+            blases.into_iter().try_for_each(|blas| scene.remove_blas(blas))?;
+            return Err(error);
+        }
+        Ok((blases, tlases))
+    }
+}
+
+impl Instance<usize> {
+    /// `instances` with each index replaced by the handle at that position in `blases`.
+    pub fn resolve(instances: &[Self], blases: &[BlasHandle]) -> Result<Vec<Instance<BlasHandle>>, SceneError> {
+        let resolve = |(index, instance): (usize, &Self)| match instance.blas {
+            Some(blas) if blas >= blases.len() => {
+                Err(SceneError::Instance { index, fault: crate::InstanceFault::NoSuchBlas { blas } })
+            }
+            _ => Ok(instance.map_blas(|blas| blases[blas])),
+        };
+        instances.iter().enumerate().map(resolve).collect()
+    }
+}
+
+fn read_blas(words: &mut Words<'_>) -> Result<Blas, ArchiveError> {
+    let [node_count, geometry_count, primitive_count, stack_need] = words.array()?;
+    let offline = words.flag()?;
+    let rows: Vec<Row> = words.list()?.collect();
+    if size_of_val(&*rows) as u64 > MAX_SCENE_BYTES {
+        return Err(ArchiveError::Malformed { fault: "a BLAS is larger than a scene can be" });
+    }
+    Ok(Blas { rows, node_count, geometry_count, primitive_count, stack_need, offline })
+}
+
+fn read_instance(words: [u32; INSTANCE_WORDS], blas_count: usize) -> Result<Instance<usize>, ArchiveError> {
+    let [blas, id, mask, hit_group_contribution, flags, transform @ ..] = words;
+    let blas = (blas != NO_BLAS).then_some(blas as usize);
+    let mask = u8::try_from(mask).ok().filter(|_| blas.is_none_or(|blas| blas < blas_count));
+    let mask = mask.ok_or(ArchiveError::Malformed { fault: "an instance's BLAS or mask is out of range" })?;
+    let transform = Affine3A::from_cols_array(&transform.map(f32::from_bits));
+    Ok(Instance { blas, transform, id, mask, hit_group_contribution, flags: InstanceFlags::from_bits_retain(flags) })
+}

@@ -1,0 +1,165 @@
+//! `xrq bench`: rays per second for xrq, for other configurations of it, and for the driver.
+
+mod driver;
+mod rays;
+mod report;
+mod software;
+mod timing;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use rays::RaySet;
+use report::{Report, Row};
+use software::{Setup, Software};
+use xrq::blocking::Gpu;
+
+use crate::options::{CameraOptions, Source};
+use crate::progress::Progress;
+
+/// The share of rays on which two tracers may disagree, as they may at edges.
+const MOST_DIFFERING: f64 = 0.001;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The scene file.
+    scene: PathBuf,
+    /// Print JSON.
+    #[arg(long)]
+    json: bool,
+    /// Turn the alpha test on. The driver then has no rows, as wgpu's any-hit shaders cannot reject.
+    #[arg(long)]
+    alpha: bool,
+    /// How many times each tracer takes its turn.
+    #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u32).range(5..))]
+    rounds: u32,
+    /// Add rows for xrq with other options, such as "--builder offline". It can be repeated.
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    compare: Vec<String>,
+    /// Only the WGSL traversal is measured.
+    #[arg(long, value_parser = ["software"])]
+    backend: Option<String>,
+    #[command(flatten)]
+    camera: CameraOptions,
+    #[command(flatten)]
+    setup: Setup,
+}
+
+/// One set of rays on the GPU.
+struct Work<'a> {
+    entry_point: &'static str,
+    rays: &'a wgpu::Buffer,
+    results: &'a wgpu::Buffer,
+    count: u32,
+}
+
+/// Records the tracing of some [`Work`], a given number of times.
+type Job = Box<dyn Fn(&mut wgpu::CommandEncoder, u32)>;
+
+trait Contender {
+    fn job(&self, gpu: &Gpu, work: &Work<'_>) -> Result<Job>;
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut setups = vec![("xrq".to_owned(), arguments.setup.clone())];
+    for options in &arguments.compare {
+        let setup = Setup::try_parse_from(options.split_whitespace());
+        setups.push((format!("xrq {options}"), setup.with_context(|| format!("--compare {options:?}"))?));
+    }
+    let source = Source::read(Some(&arguments.scene))?;
+    let gpu = open_gpu()?;
+    let key = |setup: &Setup| (setup.trees.clone(), setup.builder, setup.open_instances);
+    let mut scenes = BTreeMap::new();
+    for (_, setup) in &setups {
+        if let std::collections::btree_map::Entry::Vacant(entry) = scenes.entry(key(setup)) {
+            let other = setup.trees.as_deref().map(|path| Source::read(Some(path))).transpose()?;
+            let loaded = other.as_ref().unwrap_or(&source).build(setup.builder, setup.open_instances)?;
+            gpu.prepare(&mut entry.insert(loaded).scene)?;
+        }
+    }
+
+    let mut contenders: Vec<(&str, Box<dyn Contender>)> = Vec::new();
+    for (name, setup) in &setups {
+        contenders.push((name, Box::new(Software { setup, loaded: &scenes[&key(setup)], alpha: arguments.alpha })));
+    }
+    let loaded = &scenes[&key(&arguments.setup)];
+    if gpu.device.features().contains(driver::FEATURES) && !arguments.alpha {
+        contenders.push(("driver", Box::new(driver::Driver::new(&gpu, &source, loaded)?)));
+    }
+
+    let bar = Progress::new("measuring");
+    let sets = rays::generate(loaded, arguments.camera.camera(loaded)?, arguments.alpha)?;
+    ensure!(sets.iter().all(|set| !set.rays.is_empty()), "the camera sees nothing of the scene");
+    let mut rows = Vec::new();
+    for (index, set) in sets.iter().enumerate() {
+        rows.extend(measure(&gpu, &contenders, set, arguments.rounds)?);
+        bar.set((index + 1) as f32 / sets.len() as f32);
+    }
+    drop(bar);
+
+    let wgpu::AdapterInfo { name, driver, driver_info, .. } = gpu.device.adapter_info();
+    let report = Report {
+        adapter: format!("{name}, {driver} {driver_info}"),
+        triangles: loaded.model.triangle_count(),
+        bytes: loaded.scene.size_bytes(),
+        build_ms: loaded.build_time.as_secs_f64() * 1e3,
+        rows,
+    };
+    let text = if arguments.json { serde_json::to_string_pretty(&report)? + "\n" } else { report.to_string() };
+    std::io::stdout().write_all(text.as_bytes())?;
+    for Row { rays, tracer, differing, ray_count, .. } in report.rows {
+        let agrees = differing as f64 <= MOST_DIFFERING * ray_count as f64;
+        ensure!(agrees, "`{tracer}` and `xrq` differ on {differing} of {ray_count} {rays} rays");
+    }
+    Ok(())
+}
+
+fn open_gpu() -> Result<Gpu> {
+    let adapter = xrq::blocking::adapter()?;
+    ensure!(adapter.features().contains(timing::FEATURES), "{} has no timestamp queries", adapter.get_info().name);
+    let mut descriptor = Gpu::descriptor(&adapter);
+    descriptor.required_features |= timing::FEATURES;
+    if adapter.features().contains(driver::FEATURES) {
+        descriptor.required_features |= driver::FEATURES;
+        // SAFETY: wgpu asks for this as consent to features that may have faults. Only the peer uses them.
+        descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+    }
+    Ok(Gpu::open(&adapter, &descriptor)?)
+}
+
+fn measure(gpu: &Gpu, contenders: &[(&str, Box<dyn Contender + '_>)], set: &RaySet, rounds: u32) -> Result<Vec<Row>> {
+    let ray_count = set.rays.len();
+    let rays = xrq::storage_buffer(&gpu.device, &set.rays)?;
+    let results = gpu.zeroed::<[f32; 2]>(ray_count);
+    let entry_point = if set.any_hit { "any_hit" } else { "closest" };
+    let work = Work { entry_point, rays: &rays, results: &results, count: ray_count as u32 };
+    let jobs = contenders.iter().map(|(_, contender)| contender.job(gpu, &work)).collect::<Result<Vec<_>>>()?;
+    let samples = timing::measure(gpu, &jobs, rounds)?;
+
+    let mut expected = None;
+    let mut rows = Vec::new();
+    for (((name, _), job), seconds) in contenders.iter().zip(&jobs).zip(samples) {
+        let found: Vec<[f32; 2]> = gpu.receive(|encoder| {
+            encoder.clear_buffer(&results, 0, None);
+            job(encoder, 1);
+            Ok(xrq::Readback::record(&gpu.device, encoder, std::slice::from_ref(&results)))
+        })?;
+        let expected: &Vec<_> = expected.get_or_insert_with(|| found.clone());
+        let agreeing = found.iter().zip(expected).filter(|([a, _], [b, _])| (a - b).abs() <= 1e-2 * b.abs());
+        let rate = |seconds: f64| ray_count as f64 / seconds / 1e6;
+        rows.push(Row {
+            rays: set.name,
+            tracer: (*name).to_owned(),
+            mrays_per_s: rate(seconds[seconds.len() / 2]),
+            min: rate(seconds[seconds.len() - 1]),
+            max: rate(seconds[0]),
+            hits: found.iter().filter(|[t, _]| *t > 0.0).count(),
+            ray_count,
+            differing: ray_count - agreeing.count(),
+        });
+    }
+    Ok(rows)
+}

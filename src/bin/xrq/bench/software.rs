@@ -1,0 +1,135 @@
+//! xrq as a contender: a kernel composed through the public API, in any configuration.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+use xrq::blocking::Gpu;
+use xrq::model::AlphaTable;
+use xrq::{RayFlags, ShaderConfig, StackStorage};
+
+use super::{Contender, Job, Work};
+use crate::options::{Builder, Loaded, QueryOptions, print_warnings};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Form {
+    /// The one-line helpers, with a hook for the alpha test.
+    #[default]
+    Helpers,
+    /// A loop around `proceed`.
+    Loop,
+    /// The helpers with the TLAS level taken out, for a scene of one untransformed instance.
+    BlasOnly,
+}
+
+/// One configuration of xrq.
+#[derive(Clone, Debug, Parser)]
+#[command(no_binary_name = true)]
+pub struct Setup {
+    /// Which builder makes the trees. An .xrq file is already built.
+    #[arg(long, value_enum, default_value_t)]
+    pub builder: Builder,
+    /// Whether the TLAS opens instances [default: with the offline builder]
+    #[arg(long, value_name = "true|false")]
+    pub open_instances: Option<bool>,
+    /// Take the trees from another file of the same scene.
+    #[arg(long, value_name = "X.xrq")]
+    pub trees: Option<PathBuf>,
+    #[command(flatten)]
+    query: QueryOptions,
+    /// Keep the stack in private memory.
+    #[arg(long)]
+    private_stack: bool,
+    /// Invocations in a workgroup.
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u32).range(32..=1024))]
+    workgroup_size: u32,
+    /// How the kernel asks.
+    #[arg(long, value_enum, default_value_t)]
+    form: Form,
+    #[arg(long)]
+    patch: Vec<PathBuf>,
+}
+
+pub struct Software<'a> {
+    pub setup: &'a Setup,
+    pub loaded: &'a Loaded,
+    pub alpha: bool,
+}
+
+impl Contender for Software<'_> {
+    fn job(&self, gpu: &Gpu, work: &Work<'_>) -> Result<Job> {
+        let Self { setup, loaded, alpha } = *self;
+        let mut query = setup.query.config();
+        query.flags = RayFlags::SKIP_PROCEDURAL_PRIMITIVES;
+        query.flags.set(RayFlags::FORCE_OPAQUE, !alpha);
+        query.hooks.any_hit = (alpha && setup.form != Form::Loop).then(|| "judge".to_owned());
+        query.storage = if setup.private_stack { StackStorage::Private } else { StackStorage::Auto };
+        let source = format!(
+            "{}{}const WORKGROUP_SIZE = {};\nconst USES_LOOP = {};\n\
+             fn judge(q: ptr<function, XboxRayQuery>) {{ {} }}\n",
+            include_str!("kernel.wgsl"),
+            AlphaTable::WGSL,
+            setup.workgroup_size,
+            setup.form == Form::Loop,
+            if alpha { "xrq_alpha_test(q);" } else { "" },
+        );
+        let shader = xrq::compose(&ShaderConfig::for_device(&gpu.device).with_queries([query]), &source)?;
+        print_warnings(&shader);
+        let mut source = shader.source().to_owned();
+        if setup.form == Form::BlasOnly {
+            source = without_tlas(&source, loaded)?;
+        }
+        for patch in &setup.patch {
+            for pair in std::fs::read_to_string(patch)?.split("\n@@@@\n") {
+                let (old, new) = pair.split_once("\n====\n").unwrap();
+                anyhow::ensure!(source.contains(old), "{patch:?}: no {old}");
+                source = source.replace(old, new);
+            }
+        }
+
+        let (pipeline, groups) = gpu.checked(|| {
+            let source = wgpu::ShaderSource::Wgsl(source.into());
+            let pipeline = gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some("xrq"),
+                layout: None,
+                module: &gpu.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+                entry_point: Some(work.entry_point),
+                compilation_options: Default::default(),
+                cache: None,
+            });
+            let tlas = xrq::uniform_buffer(&gpu.device, &loaded.tlas.id())?;
+            let resources = [work.rays, work.results, &tlas].map(wgpu::Buffer::as_entire_binding);
+            let mut groups = vec![loaded.scene.bind_group(&shader, &pipeline.get_bind_group_layout(0), resources)?];
+            if alpha {
+                groups.push(loaded.model.alpha.bind_group(&gpu.device, &pipeline.get_bind_group_layout(1))?);
+            }
+            Ok((pipeline, groups))
+        })?;
+        let workgroups = work.count.div_ceil(setup.workgroup_size);
+        Ok(Box::new(move |encoder, repeats| {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            pass.set_pipeline(&pipeline);
+            (0..).zip(&groups).for_each(|(index, group)| pass.set_bind_group(index, group, &[]));
+            (0..repeats).for_each(|_| pass.dispatch_workgroups(workgroups, 1, 1));
+        }))
+    }
+}
+
+/// The shader with its walk started at the root of the only BLAS, and with no way to change level:
+/// the yardstick for what two levels cost. The library offers no such thing, so this edits its text.
+fn without_tlas(source: &str, loaded: &Loaded) -> Result<String> {
+    let is_alone = matches!(loaded.model.instances[..], [only] if only.transform == xrq::glam::Affine3A::IDENTITY);
+    anyhow::ensure!(is_alone, "`--form blas-only` needs a scene of one untransformed instance");
+    let rows = loaded.scene.rows();
+    let header: xrq::format::TlasHeader = bytemuck::cast(rows[loaded.tlas.id() as usize]);
+    let root = xrq::format::InstanceRecord::at(rows, header.root.row(0)).entry.0;
+    let start = format!("xrq__start(q, {root}u, true, flags, mask, ray); q.local = xrq__local_ray(ray);");
+    let edits = [
+        ("xrq__start(q, header.x, header.y == XRQ__TLAS_TAG, flags, mask, ray);", start.as_str()),
+        ("if xrq__may_change_space(q) &&", "if false &&"),
+    ];
+    edits.into_iter().try_fold(source.to_owned(), |source, (old, new)| {
+        anyhow::ensure!(source.contains(old), "the header no longer holds `{old}`");
+        Ok(source.replace(old, new))
+    })
+}

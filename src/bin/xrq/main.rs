@@ -1,0 +1,50 @@
+//! The `xrq` program.
+
+mod bench;
+mod build;
+mod options;
+mod progress;
+mod render;
+mod sampling;
+mod shader;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Ray tracing on any GPU, with no ray tracing hardware.
+///
+/// A SCENE is a .gltf, .glb, .obj, .stl, .ply or .xrq file. WGPU_ADAPTER_NAME, WGPU_BACKEND and
+/// WGPU_POWER_PREF choose the adapter.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Render a picture.
+    Render(render::Arguments),
+    /// Trace the rays of an .npy file, writing one hit for each.
+    Trace(trace::Arguments),
+    /// Measure rays per second, beside the driver's own ray tracing where there is one.
+    Bench(bench::Arguments),
+    /// Save a scene's built structures as an .xrq file.
+    Build(build::Arguments),
+    /// Print the WGSL header for a configuration.
+    Shader(shader::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Render(arguments) => render::run(&arguments),
+        Command::Trace(arguments) => trace::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Build(arguments) => build::run(&arguments),
+        Command::Shader(arguments) => shader::run(&arguments),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

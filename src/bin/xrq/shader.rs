@@ -1,0 +1,73 @@
+//! `xrq shader`: prints the header.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use xrq::{Hooks, QueryConfig, RayFlags, ShaderConfig, StackStorage, Target};
+
+use crate::options::QueryOptions;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The prefix of the query's functions.
+    #[arg(long, default_value = "xrq")]
+    name: String,
+    #[command(flatten)]
+    query: QueryOptions,
+    /// Ray flags that every trace has, such as FORCE_OPAQUE.
+    #[arg(long, value_name = "FLAG,...", value_delimiter = ',', value_parser = flag)]
+    flags: Vec<RayFlags>,
+    /// The bind group of the scene's buffer.
+    #[arg(long, default_value_t = 0)]
+    group: u32,
+    /// The binding of the scene's buffer.
+    #[arg(long, default_value_t = 0)]
+    binding: u32,
+    /// The most invocations in a workgroup that traces.
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    workgroup_size: u32,
+    /// Keep the stack in private memory, as every stage but compute must.
+    #[arg(long)]
+    private_stack: bool,
+    /// Your InlineAHS function.
+    #[arg(long, value_name = "FUNCTION")]
+    any_hit: Option<String>,
+    /// Your InlineIS function.
+    #[arg(long, value_name = "FUNCTION")]
+    intersection: Option<String>,
+    /// The type of your hooks' state.
+    #[arg(long, value_name = "TYPE")]
+    state: Option<String>,
+    /// Count iterations and honour their limit.
+    #[arg(long)]
+    iterations: bool,
+    /// Write for wgpu's own compiler, which enables subgroups differently from a browser's.
+    #[arg(long)]
+    native: bool,
+}
+
+fn flag(name: &str) -> Result<RayFlags> {
+    let known = || RayFlags::all().iter_names().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
+    RayFlags::from_name(&name.to_uppercase()).with_context(|| format!("the flags are {}", known()))
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let Arguments { group, binding, any_hit, intersection, state, .. } = arguments;
+    let query = QueryConfig {
+        name: arguments.name.clone(),
+        flags: arguments.flags.iter().copied().collect(),
+        storage: if arguments.private_stack { StackStorage::Private } else { StackStorage::Auto },
+        hooks: Hooks { any_hit: any_hit.clone(), intersection: intersection.clone(), state: state.clone() },
+        ..arguments.query.config()
+    };
+    let config = ShaderConfig {
+        group: *group,
+        binding: *binding,
+        queries: vec![query],
+        workgroup_size: Some(arguments.workgroup_size),
+        subgroups: true,
+        target: if arguments.native { Target::Native } else { Target::Browser },
+        ..ShaderConfig::default()
+    };
+    Ok(std::io::stdout().write_all(xrq::header(&config, arguments.iterations)?.source().as_bytes())?)
+}
