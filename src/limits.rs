@@ -25,3 +25,24 @@ pub const MAX_INSTANCE_VALUE: u32 = (1 << 24) - 1;
 
 /// The most bytes in one scene, and so in one BLAS: links address 2^27 rows of 16 bytes.
 pub const MAX_SCENE_BYTES: u64 = 1 << 31;
+
+/// The most triangles in all the meshes of one scene file. An instanced mesh counts once.
+pub const MAX_FILE_TRIANGLES: usize = 1 << 26;
+
+/// The most corners of one concave polygon, whose triangulation can take quadratic time.
+pub const MAX_CONCAVE_CORNERS: usize = 1 << 16;
+
+/// The most nodes in a glTF scene. A node with several parents counts once for each path to it.
+pub const MAX_NODES: usize = 4 * MAX_INSTANCES;
+
+/// The most levels in a glTF node hierarchy.
+pub const MAX_NODE_DEPTH: usize = 1 << 16;
+
+/// The most vertices, indices or instances that a glTF accessor may claim without storing them.
+pub const MAX_UNSTORED_ELEMENTS: usize = 1 << 16;
+
+/// The most texels along either side of an alpha image.
+pub const MAX_IMAGE_SIDE: usize = 1 << 14;
+
+/// The most texels in all the alpha images of one scene file.
+pub const MAX_FILE_TEXELS: usize = 1 << 30;

@@ -1,0 +1,44 @@
+//! Input files as bytes, text, lines and numbers.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::error::Fault;
+
+/// Opens a regular file and gives its size. A pipe could block, and a device never end.
+pub(super) fn open(path: &Path) -> Result<(File, u64), Fault> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file").into());
+    }
+    if metadata.len() == 0 {
+        return Err(Fault::malformed("the file is empty"));
+    }
+    Ok((File::open(path)?, metadata.len()))
+}
+
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, Fault> {
+    let (mut file, _) = open(path)?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Follows a byte-order mark. Bytes that are not UTF-8 can only be in names and comments.
+pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// The lines that are not blank, trimmed and numbered from 1, whichever way they end.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
+    (1..).zip(lines).filter(|(_, line)| !line.is_empty())
+}
+
+/// Parses the next word of a line.
+pub(super) fn number(word: Option<&str>) -> Result<f64, Fault> {
+    let word = word.ok_or_else(|| Fault::malformed("a number is missing"))?;
+    word.parse().map_err(|_| Fault::malformed(format_args!("\"{word}\" is not a number")))
+}

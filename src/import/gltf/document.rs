@@ -1,0 +1,160 @@
+//! The JSON of a glTF file, in the `gltf` crate's types except for nodes, which it keeps in `f32`.
+//!
+//! Nothing here is validated. Each item is checked when it is used, so that a fault in an
+//! animation or a colour texture does not keep the triangles out.
+
+use std::collections::BTreeMap;
+
+use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4};
+use gltf::json::validation::Checked;
+use gltf::json::{self, Index};
+use serde::Deserialize;
+
+use crate::import::error::{Fault, check_index};
+
+pub(super) const DRACO: &str = "KHR_draco_mesh_compression";
+pub(super) const MESHOPT: [&str; 2] = ["EXT_meshopt_compression", "KHR_meshopt_compression"];
+
+/// Parts of the names of extensions that are read, or that cannot move a surface at rest.
+const HARMLESS: [&str; 9] = [
+    "KHR_mesh_quantization",
+    "EXT_mesh_gpu_instancing",
+    "_materials_",
+    "_technique",
+    "_texture_",
+    "_lights_",
+    "_animation_",
+    "_audio",
+    "_xmp",
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Document {
+    pub accessors: Vec<json::Accessor>,
+    pub buffers: Vec<json::Buffer>,
+    pub buffer_views: Vec<json::buffer::View>,
+    pub cameras: Vec<json::Camera>,
+    extensions_required: Vec<String>,
+    pub images: Vec<json::Image>,
+    pub materials: Vec<json::Material>,
+    pub meshes: Vec<json::Mesh>,
+    pub nodes: Vec<Node>,
+    pub samplers: Vec<json::texture::Sampler>,
+    pub scene: Option<Index<Scene>>,
+    pub scenes: Vec<Scene>,
+    pub skins: Vec<json::Skin>,
+    pub textures: Vec<json::Texture>,
+}
+
+impl Document {
+    pub fn parse(text: &str) -> Result<Self, Fault> {
+        let version = parse::<Versioned>(text)?.asset.version;
+        let version = version.as_str().map_or_else(|| version.to_string(), str::to_owned);
+        if version.split('.').next() != Some("2") {
+            return Err(Fault::unsupported(format_args!("glTF version {version}")));
+        }
+        let document: Self = parse(text)?;
+        // Compression is refused where it is met, unless plain data stands beside it.
+        let is_known = |name: &str| {
+            name == DRACO || MESHOPT.contains(&name) || HARMLESS.iter().any(|p| name.contains(p))
+        };
+        match document.extensions_required.iter().find(|name| !is_known(name)) {
+            Some(name) => Err(Fault::unsupported(format_args!("the required extension {name}"))),
+            None => Ok(document),
+        }
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Fault> {
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    serde_path_to_error::deserialize(&mut deserializer).map_err(|error| {
+        let kind = if error.inner().is_eof() { "truncated" } else { "invalid" };
+        Fault::malformed(format_args!("{kind} glTF JSON: {error}"))
+    })
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    asset: Asset,
+}
+
+#[derive(Deserialize)]
+struct Asset {
+    version: serde_json::Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Scene {
+    pub nodes: Vec<u32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Node {
+    pub camera: Option<Index<json::Camera>>,
+    pub children: Vec<u32>,
+    extensions: NodeExtensions,
+    matrix: Option<Box<[f64; 16]>>,
+    pub mesh: Option<Index<json::Mesh>>,
+    rotation: [f64; 4],
+    scale: Option<[f64; 3]>,
+    pub skin: Option<Index<json::Skin>>,
+    translation: [f64; 3],
+    pub weights: Option<Vec<f32>>,
+}
+
+impl Node {
+    /// From the node's space to its parent's.
+    pub fn transform(&self) -> DAffine3 {
+        match &self.matrix {
+            Some(matrix) => DAffine3::from_mat4(DMat4::from_cols_array(matrix)),
+            None => {
+                let scale = self.scale.map_or(DVec3::ONE, DVec3::from);
+                compose(self.translation.into(), self.rotation.into(), scale)
+            }
+        }
+    }
+
+    /// The attributes of `EXT_mesh_gpu_instancing`, if it has any.
+    pub fn instancing(&self) -> Option<&BTreeMap<String, Index<json::Accessor>>> {
+        Some(&self.extensions.instancing.attributes).filter(|attributes| !attributes.is_empty())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeExtensions {
+    #[serde(rename = "EXT_mesh_gpu_instancing")]
+    instancing: Instancing,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Instancing {
+    attributes: BTreeMap<String, Index<json::Accessor>>,
+}
+
+/// Files round their quaternions, so `rotation` is normalised. Zero stands for none.
+pub(super) fn compose(translation: DVec3, rotation: DVec4, scale: DVec3) -> DAffine3 {
+    let rotation = DQuat::from_vec4(rotation.normalize_or(DVec4::W));
+    DAffine3::from_scale_rotation_translation(scale, rotation, translation)
+}
+
+/// The item that an index refers to.
+pub(super) fn lookup<'a, T>(
+    items: &'a [T],
+    index: Index<T>,
+    list: &'static str,
+) -> Result<&'a T, Fault> {
+    Ok(&items[check_index(index.value() as i64, items.len(), list)? as usize])
+}
+
+/// The value of a property that has a fixed set of them.
+pub(super) fn valid<T: Copy>(value: Checked<T>, property: &str) -> Result<T, Fault> {
+    match value {
+        Checked::Valid(value) => Ok(value),
+        Checked::Invalid => Err(Fault::malformed(format!("its {property} is not one of glTF's"))),
+    }
+}

@@ -1,0 +1,67 @@
+//! glTF 2.0, as text or as a `.glb` container: the default scene at rest.
+
+mod accessor;
+mod buffers;
+mod document;
+mod mask;
+mod meshes;
+mod nodes;
+mod pose;
+mod primitive;
+
+use std::path::Path;
+
+use glam::DAffine3;
+use gltf::Glb;
+
+use super::error::{Fault, check_present};
+use super::file;
+use super::source::{Source, SourceCamera};
+use accessor::Accessors;
+use buffers::Buffers;
+use document::{Document, lookup};
+use meshes::Meshes;
+
+/// Relative URIs start from `directory`.
+pub(super) fn read(bytes: &[u8], directory: &Path) -> Result<Source, Fault> {
+    let glb = bytes.starts_with(b"glTF").then(|| split_glb(bytes)).transpose()?;
+    let document = Document::parse(&file::text(glb.as_ref().map_or(bytes, |glb| &glb.json)))?;
+    let buffers = Buffers::new(&document, directory, glb.as_ref().and_then(|g| g.bin.as_deref()));
+    let accessors = Accessors::new(&buffers);
+
+    let mut meshes = Meshes::new(&accessors);
+    let mut placements = Vec::new();
+    let mut camera = None;
+    nodes::walk(&accessors, &nodes::scene_roots(&document)?, |index, world| {
+        let node = &document.nodes[index];
+        if let Some(mesh) = node.mesh {
+            let mesh = meshes.add(mesh, node, world)?;
+            // Joints take a skinned mesh to world space, and its own node does not move it.
+            let world = if node.skin.is_some() { DAffine3::IDENTITY } else { world };
+            let instances = nodes::instances(&accessors, node)?;
+            placements.extend(instances.map(|instance| (mesh, world * instance)));
+        }
+        if let (None, Some(index)) = (&camera, node.camera) {
+            let lens = lookup(&document.cameras, index, "cameras")?.perspective.as_ref();
+            let fov_degrees = lens.map(|lens| lens.yfov.to_degrees());
+            camera = fov_degrees.map(|fov_degrees| SourceCamera { transform: world, fov_degrees });
+        }
+        Ok(())
+    })?;
+    Ok(Source { placements, camera, ..meshes.read()? })
+}
+
+fn split_glb(bytes: &[u8]) -> Result<Glb<'_>, Fault> {
+    const HEADER_BYTES: u64 = 12;
+    check_present(HEADER_BYTES, bytes.len() as u64, "bytes")?;
+    let [_, version, length] =
+        bytemuck::pod_read_unaligned::<[u32; 3]>(&bytes[..12]).map(u32::from_le);
+    if version != 2 {
+        return Err(Fault::unsupported(format_args!("glTF version {version}")));
+    }
+    check_present(length.into(), bytes.len() as u64, "bytes")?;
+    // The crate panics on a length that is less than the header's own.
+    check_present(HEADER_BYTES, length.into(), "bytes")?;
+    Glb::from_slice(&bytes[..length as usize])
+        .map_err(|error| Fault::malformed(format_args!("invalid .glb container: {error}")))
+}

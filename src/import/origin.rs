@@ -1,0 +1,111 @@
+//! Rounds a scene to `f32`, first moving it to the origin if it lies far away.
+//!
+//! The distance can be in the transforms, in the vertices or in both. So the world gets an origin,
+//! each mesh gets one in its own space, and the transforms take up the difference in `f64`.
+
+use std::collections::HashMap;
+
+use glam::{BVec3, DAffine3, DVec3};
+
+use super::source::{Source, SourcePart};
+use crate::model::{Camera, Mesh, Model, Part, Placement};
+
+/// A model is far away when its distance is this many times its size, which costs four bits.
+const FAR: f64 = 16.0;
+
+#[derive(Clone, Copy)]
+struct Bounds {
+    min: DVec3,
+    max: DVec3,
+}
+
+impl Bounds {
+    const EMPTY: Self = Self { min: DVec3::INFINITY, max: DVec3::NEG_INFINITY };
+
+    fn union(self, other: Self) -> Self {
+        Self { min: self.min.min(other.min), max: self.max.max(other.max) }
+    }
+
+    fn around(points: impl Iterator<Item = DVec3>) -> Self {
+        let points = points.filter(|point| point.is_finite());
+        points.fold(Self::EMPTY, |bounds, point| bounds.union(Self { min: point, max: point }))
+    }
+
+    /// Unused vertices do not count: a stray one at zero must not anchor a far model.
+    fn of_part(part: &SourcePart) -> Self {
+        Self::around(part.triangles.as_flattened().iter().map(|&i| part.positions[i as usize]))
+    }
+
+    fn corners(self) -> impl Iterator<Item = DVec3> {
+        let corner = |i| BVec3::new(i & 1 != 0, i & 2 != 0, i & 4 != 0);
+        (0..8).map(move |i| DVec3::select(corner(i), self.min, self.max))
+    }
+
+    /// A point near the middle that `f32` data can be moved by exactly. On each axis it is zero, or
+    /// an `f32` within a factor of two of every coordinate (Sterbenz's lemma).
+    fn anchor(self) -> DVec3 {
+        let middle = self.min.midpoint(self.max).as_vec3().as_dvec3().max(self.min).min(self.max);
+        let clearance = self.min.max(-self.max);
+        let exact = clearance.cmpge(self.max - self.min) & self.min.cmple(self.max);
+        DVec3::select(exact, middle, DVec3::ZERO)
+    }
+}
+
+pub(super) fn localise(source: Source) -> Model {
+    let bounds: Vec<Bounds> = (source.meshes.iter())
+        .map(|parts| parts.iter().map(Bounds::of_part).fold(Bounds::EMPTY, Bounds::union))
+        .collect();
+    let world = Bounds::around(source.placements.iter().flat_map(|(mesh, transform)| {
+        bounds[*mesh].corners().map(|corner| transform.transform_point3(corner))
+    }));
+    let far = FAR * (world.max - world.min).max_element();
+    let origin = anchor_if_far(world, &DAffine3::IDENTITY, far);
+    let shifts = mesh_shifts(&source.placements, &bounds, far);
+
+    let placements = source.placements.iter().map(|&(mesh, mut transform)| {
+        transform.translation = transform.transform_point3(shifts[mesh]) - origin;
+        Placement { mesh, transform: transform.as_affine3a() }
+    });
+    let meshes = source.meshes.into_iter().zip(&shifts).map(|(parts, &shift)| Mesh {
+        parts: parts.into_iter().map(|part| round_part(part, shift)).collect(),
+    });
+    Model {
+        placements: placements.collect(),
+        meshes: meshes.collect(),
+        images: source.images,
+        camera: source.camera.map(|camera| Camera {
+            eye: (camera.transform.translation - origin).as_vec3(),
+            forward: -camera.transform.z_axis.as_vec3(),
+            up: camera.transform.y_axis.as_vec3(),
+            fov_degrees: camera.fov_degrees,
+        }),
+        origin,
+        skipped_points_and_lines: source.skipped.points + source.skipped.lines,
+    }
+}
+
+fn anchor_if_far(bounds: Bounds, to_world: &DAffine3, far: f64) -> DVec3 {
+    let anchor = bounds.anchor();
+    if to_world.transform_vector3(anchor).abs().max_element() > far { anchor } else { DVec3::ZERO }
+}
+
+/// Meshes that are first placed alike get the same shift, so that seams between them stay closed.
+fn mesh_shifts(placements: &[(usize, DAffine3)], bounds: &[Bounds], far: f64) -> Vec<DVec3> {
+    let mut first = vec![&DAffine3::IDENTITY; bounds.len()];
+    for (mesh, transform) in placements.iter().rev() {
+        first[*mesh] = transform;
+    }
+    // Adding zero makes the two zeros one.
+    let key = |transform: &DAffine3| transform.to_cols_array().map(|x| (x + 0.0).to_bits());
+    let mut groups = HashMap::new();
+    for (transform, &bounds) in first.iter().zip(bounds) {
+        let group = groups.entry(key(transform)).or_insert(bounds);
+        *group = group.union(bounds);
+    }
+    first.iter().map(|transform| anchor_if_far(groups[&key(transform)], transform, far)).collect()
+}
+
+fn round_part(part: SourcePart, shift: DVec3) -> Part {
+    let positions = part.positions.iter().map(|&position| (position - shift).as_vec3()).collect();
+    Part { positions, triangles: part.triangles, mask: part.mask }
+}

@@ -1,0 +1,117 @@
+//! STL. Binary files go through `stl_io`, whose text reader has neither `f64` nor several solids.
+
+use std::hash::BuildHasher;
+use std::io::Cursor;
+
+use glam::{DVec3, Vec3};
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::error::{Fault, Within, check_limit, check_present};
+use super::file;
+use super::source::{Skipped, Source};
+use crate::limits::MAX_PRIMITIVES;
+
+const TITLE_BYTES: usize = 80;
+const HEADER_BYTES: usize = TITLE_BYTES + 4;
+const FACET_BYTES: u64 = 50;
+
+pub(super) fn read(bytes: Vec<u8>) -> Result<Source, Fault> {
+    // Binary titles often start with "solid" too. But the last byte of any count within the limit
+    // is a control character that text does not hold.
+    let start = file::text(&bytes[..bytes.len().min(HEADER_BYTES)]);
+    let is_text = !start.contains(['\0', '\x01', '\x02'])
+        && start.trim_start().to_ascii_lowercase().starts_with("solid");
+    let mesh = if is_text { read_text(&file::text(&bytes)) } else { read_binary(bytes) }?;
+    Ok(Source::single(mesh.positions, mesh.triangles, Skipped::default()))
+}
+
+fn read_binary(mut bytes: Vec<u8>) -> Result<Welder, Fault> {
+    let size = bytes.len() as u64;
+    check_present(HEADER_BYTES as u64, size, "bytes").map_err(|f| f.at("binary STL header"))?;
+    let count = u32::from_le(bytemuck::pod_read_unaligned(&bytes[TITLE_BYTES..HEADER_BYTES]));
+    let (count, body) = (u64::from(count), size - HEADER_BYTES as u64);
+    let held = body / FACET_BYTES;
+    check_present(count, held, "binary STL triangles")?;
+    check_limit(count, MAX_PRIMITIVES, "triangles")?;
+    if held > count && body.is_multiple_of(FACET_BYTES) {
+        let message = format_args!("the header counts {count} triangles, but {held} follow it");
+        return Err(Fault::malformed(message));
+    }
+    // `stl_io` would go by the title.
+    bytes[..TITLE_BYTES].fill(b'\n');
+    let mut mesh = Welder::with_capacity(count as usize);
+    for facet in stl_io::create_stl_reader(&mut Cursor::new(bytes))? {
+        mesh.push(facet?.vertices.map(|vertex| Vec3::from(vertex.0).as_dvec3()));
+    }
+    Ok(mesh)
+}
+
+fn read_text(text: &str) -> Result<Welder, Fault> {
+    let mut mesh = Welder::with_capacity(0);
+    let mut facet = Vec::new();
+    let mut in_solid = false;
+    let mut read_line = |line: &str| {
+        let mut words = line.split_whitespace();
+        while let Some(word) = words.next() {
+            let is = |keyword| word.eq_ignore_ascii_case(keyword);
+            if is("vertex") {
+                let mut next = || file::number(words.next());
+                facet.push(DVec3::new(next()?, next()?, next()?));
+                in_solid = true;
+            } else if is("endfacet") || (is("endsolid") && !facet.is_empty()) {
+                let count = facet.len();
+                let wrong = |_| Fault::malformed(format!("the facet has {count} vertices, not 3"));
+                mesh.push(facet.as_slice().try_into().map_err(wrong)?);
+                facet.clear();
+                check_limit(mesh.triangles.len() as u64, MAX_PRIMITIVES, "triangles")?;
+            } else if is("solid") || is("endsolid") {
+                // The rest of the line is a name.
+                in_solid = is("solid");
+                break;
+            }
+        }
+        Ok(())
+    };
+    file::lines(text).try_for_each(|(number, line)| read_line(line).within("line", number))?;
+    if in_solid {
+        return Err(Fault::malformed("truncated: the text ends before \"endsolid\""));
+    }
+    Ok(mesh)
+}
+
+/// Stores equal vertices once. STL repeats each about six times.
+struct Welder {
+    positions: Vec<DVec3>,
+    triangles: Vec<[u32; 3]>,
+    known: HashTable<u32>,
+    hasher: DefaultHashBuilder,
+}
+
+impl Welder {
+    fn with_capacity(triangles: usize) -> Self {
+        Self {
+            positions: Vec::new(),
+            triangles: Vec::with_capacity(triangles),
+            known: HashTable::with_capacity(triangles / 2),
+            hasher: DefaultHashBuilder::default(),
+        }
+    }
+
+    fn push(&mut self, corners: [DVec3; 3]) {
+        let bits = |position: DVec3| position.to_array().map(f64::to_bits);
+        let triangle = corners.map(|corner| {
+            let stored = |&index: &u32| bits(self.positions[index as usize]);
+            let entry = self.known.entry(
+                self.hasher.hash_one(bits(corner)),
+                |index| stored(index) == bits(corner),
+                |index| self.hasher.hash_one(stored(index)),
+            );
+            let index = entry.or_insert_with(|| {
+                self.positions.push(corner);
+                self.positions.len() as u32 - 1
+            });
+            *index.get()
+        });
+        self.triangles.push(triangle);
+    }
+}
