@@ -11,12 +11,16 @@ mod gpu;
 mod scene;
 #[cfg(feature = "gpu")]
 mod shader;
+mod atomic_file;
 pub mod format;
 mod geometry;
+#[cfg(feature = "import")]
+pub mod import;
 pub mod limits;
 pub mod model;
 
 pub use build::{BuildError, BuildOptions, Builder};
+pub use atomic_file::AtomicFile;
 pub use format::Blas;
 pub use geometry::*;
 pub use glam;

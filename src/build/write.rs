@@ -76,7 +76,6 @@ where
         geometry_count: geometries.len() as u32,
         primitive_count: input.primitive_count as u32,
         stack_need,
-        opaque: geometries.iter().all(|geometry| geometry.flags().contains(GeometryFlags::OPAQUE)),
         offline: builder == Builder::Offline,
     })
 }

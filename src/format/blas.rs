@@ -17,8 +17,6 @@ pub struct Blas {
     pub(crate) primitive_count: u32,
     /// The most nodes with several children on a path from the root: each takes a stack entry.
     pub(crate) stack_need: u32,
-    /// Whether every geometry is opaque.
-    pub(crate) opaque: bool,
     /// Whether the offline builder made it, so that a triangle may lie in several leaves.
     pub(crate) offline: bool,
 }

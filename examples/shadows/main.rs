@@ -1,0 +1,47 @@
+//! Soft shadows from a round lamp: `cargo run --release --example shadows`.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+use clap::Parser;
+use xrq::blocking::{Film, Gpu};
+use xrq::glam::Vec3;
+use xrq::model::AlphaTable;
+use xrq::{BuildOptions, QueryConfig, RayFlags, ShaderConfig};
+
+#[derive(encase::ShaderType)]
+struct Lamp {
+    centre: Vec3,
+    radius: f32,
+    tlas: u32,
+}
+
+fn main() -> anyhow::Result<()> {
+    let arguments = common::Arguments::parse();
+    let gpu = Gpu::new()?;
+
+    let model = arguments.model()?;
+    let built = model.build(&BuildOptions::default())?;
+    let (mut scene, tlas) = built.to_scene()?;
+    gpu.prepare(&mut scene)?;
+
+    // Two queries share the shader. The camera's does its alpha test in a loop, as DXR code does;
+    // the shadow's does it in a hook, and stops at the first hit.
+    let shadow = QueryConfig::named("shadow").with_flags(RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH);
+    let queries = [QueryConfig::named("camera"), shadow.with_any_hit("xrq_alpha_test")];
+    let source = [include_str!("shadows.wgsl"), Film::WGSL, AlphaTable::WGSL].concat();
+    let shader = xrq::compose(&ShaderConfig::default().with_queries(queries), &source)?;
+    let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
+
+    let camera = common::camera(&model, &scene, tlas)?;
+    let centre = camera.key_light(&scene.cpu_tracer(tlas)?);
+    let lamp = Lamp { centre, radius: centre.distance(camera.eye) * 0.02, tlas: tlas.id() };
+    let lamp = xrq::uniform_buffer(&gpu.device, &lamp)?;
+    let film = Film::new(&gpu, camera, arguments.size)?;
+    let resources = film.resources().into_iter().chain([lamp.as_entire_binding()]);
+    let groups = [
+        scene.bind_group(&shader, &pipeline.get_bind_group_layout(0), resources)?,
+        built.alpha.bind_group(&gpu.device, &pipeline.get_bind_group_layout(1))?,
+    ];
+    arguments.save(&film.expose(&pipeline, &groups, arguments.samples, |_| {})?)
+}
