@@ -11,6 +11,26 @@ pub const MIN_DIRECTION: f32 = 1.0 / MAX_DIRECTION;
 /// The longest component of a ray's direction must be at most this: 2^100.
 pub const MAX_DIRECTION: f32 = (1u128 << 100) as f32;
 
+/// The most that an instance's transform, or its inverse, may stretch: 2^60. A transform that
+/// shrinks more counts as singular.
+pub const MAX_SCALE: f32 = (1u64 << 60) as f32;
+
+/// A search is cut short if an instance's inverse transform takes the direction's longest component
+/// below this, or above its reciprocal: 2^-120.
+pub const MIN_OBJECT_DIRECTION: f32 = 1.0 / (1u128 << 120) as f32;
+
+/// The most entries that a short stack can be given.
+pub const MAX_STACK_ENTRIES: u32 = 256;
+
+/// The entries of the LongStack variant's stack.
+pub const LONG_STACK_ENTRIES: u32 = 32;
+
+/// The most pixels on a side of a rendered picture.
+pub const MAX_IMAGE_SIDE: u32 = 16384;
+
+/// The most hits that one ray of a batch can ask for.
+pub const MAX_HITS_PER_RAY: u32 = 1024;
+
 /// The most triangles or boxes in one BLAS, inactive ones included.
 pub const MAX_PRIMITIVES: usize = 1 << 25;
 
@@ -25,3 +45,24 @@ pub const MAX_INSTANCE_VALUE: u32 = (1 << 24) - 1;
 
 /// The most bytes in one scene, and so in one BLAS: links address 2^27 rows of 16 bytes.
 pub const MAX_SCENE_BYTES: u64 = 1 << 31;
+
+/// The most triangles in all the meshes of one scene file. An instanced mesh counts once.
+pub const MAX_FILE_TRIANGLES: usize = 1 << 26;
+
+/// The most corners of one concave polygon, whose triangulation can take quadratic time.
+pub const MAX_CONCAVE_CORNERS: usize = 1 << 16;
+
+/// The most nodes in a glTF scene. A node with several parents counts once for each path to it.
+pub const MAX_NODES: usize = 4 * MAX_INSTANCES;
+
+/// The most levels in a glTF node hierarchy.
+pub const MAX_NODE_DEPTH: usize = 1 << 16;
+
+/// The most vertices, indices or instances that a glTF accessor may claim without storing them.
+pub const MAX_UNSTORED_ELEMENTS: usize = 1 << 16;
+
+/// The most texels along either side of an alpha image.
+pub const MAX_IMAGE_SIDE: usize = 1 << 14;
+
+/// The most texels in all the alpha images of one scene file.
+pub const MAX_FILE_TEXELS: usize = 1 << 30;
