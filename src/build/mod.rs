@@ -27,7 +27,7 @@ mod treelets;
 mod write;
 
 pub use binary_tree::BinaryNode;
-pub(crate) use box_tree::{BoxChild, BoxNode, BoxTree, nodes_over_boxes};
+pub(crate) use box_tree::{BoxChild, BoxTree, nodes_over_boxes};
 pub use error::{BuildError, TreeFault};
 pub use options::{BuildOptions, Builder};
 

@@ -1,0 +1,10 @@
+//! The host builders: what they store, what they refuse, and how they report.
+
+mod build {
+    mod binary_tree;
+    mod input;
+    mod meshes;
+    mod progress;
+    mod structure;
+    mod trees;
+}
