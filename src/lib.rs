@@ -4,27 +4,27 @@
 #![warn(missing_docs)]
 
 mod archive;
+mod atomic_file;
 mod build;
 pub mod cpu;
-#[cfg(feature = "gpu")]
-mod gpu;
-mod scene;
-#[cfg(feature = "gpu")]
-mod shader;
-mod atomic_file;
 pub mod format;
 mod geometry;
+#[cfg(feature = "gpu")]
+mod gpu;
 #[cfg(feature = "import")]
 pub mod import;
 pub mod limits;
 pub mod model;
+mod scene;
+#[cfg(feature = "gpu")]
+mod shader;
 
-pub use build::{BuildError, BuildOptions, Builder};
+pub use archive::{Archive, ArchiveError, FileError};
 pub use atomic_file::AtomicFile;
+pub use build::{BuildError, BuildOptions, Builder};
 pub use format::Blas;
 pub use geometry::*;
 pub use glam;
-pub use archive::{Archive, ArchiveError, FileError};
 #[cfg(feature = "gpu")]
 pub use gpu::*;
 pub use scene::{BlasHandle, InstanceFault, Scene, SceneError, TlasHandle, TlasOptions};

@@ -26,7 +26,7 @@ pub const MAX_STACK_ENTRIES: u32 = 256;
 pub const LONG_STACK_ENTRIES: u32 = 32;
 
 /// The most pixels on a side of a rendered picture.
-pub const MAX_IMAGE_SIDE: u32 = 16384;
+pub const MAX_PICTURE_SIDE: u32 = 16384;
 
 /// The most hits that one ray of a batch can ask for.
 pub const MAX_HITS_PER_RAY: u32 = 1024;

@@ -10,7 +10,10 @@ use words::Words;
 
 use crate::format::{Row, TreeError, VERSION};
 use crate::limits::MAX_SCENE_BYTES;
-use crate::{AtomicFile, Blas, BlasHandle, Builder, Instance, InstanceFlags, Scene, SceneError, TlasHandle, TlasOptions};
+use crate::{
+    AtomicFile, Blas, BlasHandle, Builder, Instance, InstanceFlags, Scene, SceneError, TlasHandle,
+    TlasOptions,
+};
 
 /// The high byte and the line ends show up a transfer that treated the file as text.
 const MAGIC: [u8; 8] = *b"\x89XRQ\r\n\x1a\n";
@@ -70,7 +73,9 @@ impl Archive {
         let metadata = std::fs::metadata(path).map_err(unreadable)?;
         match metadata.len() {
             _ if !metadata.is_file() => Err(invalid(ArchiveError::Unrecognised)),
-            size_bytes if size_bytes > MAX_FILE_BYTES => Err(invalid(ArchiveError::TooLarge { size_bytes })),
+            size_bytes if size_bytes > MAX_FILE_BYTES => {
+                Err(invalid(ArchiveError::TooLarge { size_bytes }))
+            }
             _ => Self::from_bytes(&std::fs::read(path).map_err(unreadable)?).map_err(invalid),
         }
     }
@@ -93,19 +98,38 @@ impl Archive {
     /// The bytes of the file.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = MAGIC.to_vec();
-        let mut put = |words: &[u32]| bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        let mut put =
+            |words: &[u32]| bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
         put(&[VERSION, self.blases.len() as u32]);
         for blas in &self.blases {
-            let Blas { node_count, geometry_count, primitive_count, stack_need, offline, .. } = *blas;
-            put(&[node_count, geometry_count, primitive_count, stack_need, offline.into(), blas.rows.len() as u32]);
+            let Blas { node_count, geometry_count, primitive_count, stack_need, offline, .. } =
+                *blas;
+            put(&[
+                node_count,
+                geometry_count,
+                primitive_count,
+                stack_need,
+                offline.into(),
+                blas.rows.len() as u32,
+            ]);
             put(blas.rows.as_flattened());
         }
         put(&[self.tlases.len() as u32]);
         for (instances, options) in &self.tlases {
-            put(&[(options.builder == Builder::Offline).into(), options.open_instances.into(), instances.len() as u32]);
+            put(&[
+                (options.builder == Builder::Offline).into(),
+                options.open_instances.into(),
+                instances.len() as u32,
+            ]);
             for instance in instances {
                 let Instance { blas, id, mask, hit_group_contribution, flags, .. } = *instance;
-                put(&[blas.map_or(NO_BLAS, |blas| blas as u32), id, mask.into(), hit_group_contribution, flags.bits()]);
+                put(&[
+                    blas.map_or(NO_BLAS, |blas| blas as u32),
+                    id,
+                    mask.into(),
+                    hit_group_contribution,
+                    flags.bits(),
+                ]);
                 put(&instance.transform.to_cols_array().map(f32::to_bits));
             }
         }
@@ -137,7 +161,9 @@ impl Archive {
         for _ in 0..words.next()? {
             let builder = if words.flag()? { Builder::Offline } else { Builder::Runtime };
             let options = TlasOptions { builder, open_instances: words.flag()? };
-            let instances = words.list::<INSTANCE_WORDS>()?.map(|words| read_instance(words, archive.blases.len()));
+            let instances = words
+                .list::<INSTANCE_WORDS>()?
+                .map(|words| read_instance(words, archive.blases.len()));
             archive.tlases.push((instances.collect::<Result<_, _>>()?, options));
         }
         archive.user_data = words.list()?.map(|[word]| word).collect();
@@ -146,14 +172,18 @@ impl Archive {
     }
 
     /// Adds everything to `scene`, and gives the handles in the archive's order.
-    pub fn add_to(&self, scene: &mut Scene) -> Result<(Vec<BlasHandle>, Vec<TlasHandle>), SceneError> {
+    pub fn add_to(
+        &self,
+        scene: &mut Scene,
+    ) -> Result<(Vec<BlasHandle>, Vec<TlasHandle>), SceneError> {
         let (mut blases, mut tlases) = (Vec::new(), Vec::new());
         let mut add = || {
             for blas in &self.blases {
                 blases.push(scene.add_blas(blas)?);
             }
             for (instances, options) in &self.tlases {
-                tlases.push(scene.add_tlas_with(&Instance::resolve(instances, &blases)?, *options)?);
+                tlases
+                    .push(scene.add_tlas_with(&Instance::resolve(instances, &blases)?, *options)?);
             }
             Ok(())
         };
@@ -168,11 +198,15 @@ impl Archive {
 
 impl Instance<usize> {
     /// `instances` with each index replaced by the handle at that position in `blases`.
-    pub fn resolve(instances: &[Self], blases: &[BlasHandle]) -> Result<Vec<Instance<BlasHandle>>, SceneError> {
+    pub fn resolve(
+        instances: &[Self],
+        blases: &[BlasHandle],
+    ) -> Result<Vec<Instance<BlasHandle>>, SceneError> {
         let resolve = |(index, instance): (usize, &Self)| match instance.blas {
-            Some(blas) if blas >= blases.len() => {
-                Err(SceneError::Instance { index, fault: crate::InstanceFault::NoSuchBlas { blas } })
-            }
+            Some(blas) if blas >= blases.len() => Err(SceneError::Instance {
+                index,
+                fault: crate::InstanceFault::NoSuchBlas { blas },
+            }),
             _ => Ok(instance.map_blas(|blas| blases[blas])),
         };
         instances.iter().enumerate().map(resolve).collect()
@@ -189,11 +223,22 @@ fn read_blas(words: &mut Words<'_>) -> Result<Blas, ArchiveError> {
     Ok(Blas { rows, node_count, geometry_count, primitive_count, stack_need, offline })
 }
 
-fn read_instance(words: [u32; INSTANCE_WORDS], blas_count: usize) -> Result<Instance<usize>, ArchiveError> {
+fn read_instance(
+    words: [u32; INSTANCE_WORDS],
+    blas_count: usize,
+) -> Result<Instance<usize>, ArchiveError> {
     let [blas, id, mask, hit_group_contribution, flags, transform @ ..] = words;
     let blas = (blas != NO_BLAS).then_some(blas as usize);
     let mask = u8::try_from(mask).ok().filter(|_| blas.is_none_or(|blas| blas < blas_count));
-    let mask = mask.ok_or(ArchiveError::Malformed { fault: "an instance's BLAS or mask is out of range" })?;
+    let mask = mask
+        .ok_or(ArchiveError::Malformed { fault: "an instance's BLAS or mask is out of range" })?;
     let transform = Affine3A::from_cols_array(&transform.map(f32::from_bits));
-    Ok(Instance { blas, transform, id, mask, hit_group_contribution, flags: InstanceFlags::from_bits_retain(flags) })
+    Ok(Instance {
+        blas,
+        transform,
+        id,
+        mask,
+        hit_group_contribution,
+        flags: InstanceFlags::from_bits_retain(flags),
+    })
 }

@@ -2,7 +2,8 @@
 
 use super::ArchiveError;
 
-const TOO_SHORT: ArchiveError = ArchiveError::Malformed { fault: "it claims more data than it holds" };
+const TOO_SHORT: ArchiveError =
+    ArchiveError::Malformed { fault: "it claims more data than it holds" };
 
 pub(super) struct Words<'a>(&'a [u8]);
 
@@ -27,13 +28,18 @@ impl<'a> Words<'a> {
     }
 
     /// A count, and that many items of `N` words.
-    pub fn list<const N: usize>(&mut self) -> Result<impl Iterator<Item = [u32; N]> + use<'a, N>, ArchiveError> {
+    pub fn list<const N: usize>(
+        &mut self,
+    ) -> Result<impl Iterator<Item = [u32; N]> + use<'a, N>, ArchiveError> {
         let size = (self.next()? as usize).checked_mul(4 * N).ok_or(TOO_SHORT)?;
         Ok(self.0.split_off(..size).ok_or(TOO_SHORT)?.chunks_exact(4 * N).map(decode))
     }
 
     pub fn finish(self) -> Result<(), ArchiveError> {
-        self.0.is_empty().then_some(()).ok_or(ArchiveError::Malformed { fault: "bytes are left over" })
+        self.0
+            .is_empty()
+            .then_some(())
+            .ok_or(ArchiveError::Malformed { fault: "bytes are left over" })
     }
 }
 

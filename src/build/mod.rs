@@ -20,7 +20,7 @@ mod top_down;
 mod tree;
 mod write;
 
-pub(crate) use box_tree::{BoxChild, BoxNode, BoxTree, nodes_over_boxes};
+pub(crate) use box_tree::{BoxChild, BoxTree, nodes_over_boxes};
 pub use error::BuildError;
 pub use options::{BuildOptions, Builder};
 

@@ -9,7 +9,7 @@ use super::record::Record;
 use super::{BuildError, Builder};
 use crate::format::{Kind, Link, Node, ROW_BYTES, Row, TriangleRecord};
 use crate::limits::MAX_SCENE_BYTES;
-use crate::{Blas, Boxes, GeometryFlags};
+use crate::{Blas, Boxes};
 
 /// Subtrees with more nodes than this fork, and those below it count toward the progress.
 pub(super) const TASK: u32 = 256;

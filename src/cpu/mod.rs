@@ -5,9 +5,9 @@ mod surface;
 mod walk;
 
 use glam::Vec3;
-#[cfg(feature = "gpu")]
+#[cfg(all(test, feature = "gpu"))]
 pub(crate) use intersect::BOX_SLACK;
-#[cfg(feature = "gpu")]
+#[cfg(all(test, feature = "gpu"))]
 pub(crate) use surface::MOST_CANCELLATION;
 pub use surface::Surface;
 use walk::Walk;
@@ -98,7 +98,10 @@ impl<'a> Tracer<'a> {
             let place = hits.partition_point(|other| key(other) < key(&hit));
             if hit.status() == HitStatus::Triangle
                 && place < hits.len()
-                && !hits.iter().take_while(|other| other.is_hit()).any(|other| name(other) == name(&hit))
+                && !hits
+                    .iter()
+                    .take_while(|other| other.is_hit())
+                    .any(|other| name(other) == name(&hit))
                 && (candidate.is_opaque || is_solid(candidate))
             {
                 hits[place..].rotate_right(1);

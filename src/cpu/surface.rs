@@ -33,7 +33,8 @@ impl Candidate<'_> {
             let [x, y, z] = rows.map(|row| Vec4::from(row).truncate().as_dvec3());
             DMat3::from_cols(x, y, z).transpose()
         };
-        let (to_world, to_object) = (linear(self.instance.to_world), linear(self.instance.to_object));
+        let (to_world, to_object) =
+            (linear(self.instance.to_world), linear(self.instance.to_object));
         let translation = DVec3::from(self.instance.to_world.map(|row| f64::from(row[3])));
         let [a, b, c] = self.object_positions.map(|corner| corner.as_dvec3());
         let point = a + (b - a) * f64::from(self.hit.u) + (c - a) * f64::from(self.hit.v);

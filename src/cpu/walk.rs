@@ -33,7 +33,13 @@ struct Inside<'a> {
 }
 
 impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
-    pub fn new(rows: &'a [Row], ray: Ray, options: TraceOptions, offers_all: bool, judge: F) -> Self {
+    pub fn new(
+        rows: &'a [Row],
+        ray: Ray,
+        options: TraceOptions,
+        offers_all: bool,
+        judge: F,
+    ) -> Self {
         Self {
             rows,
             options,
@@ -164,7 +170,13 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
     }
 
     /// Drops a hit, commits it or asks the judge. False if the search has ended.
-    fn offer(&mut self, hit: Hit, info: PrimitiveInfo, positions: [Vec3; 3], inside: &Inside<'a>) -> bool {
+    fn offer(
+        &mut self,
+        hit: Hit,
+        info: PrimitiveInfo,
+        positions: [Vec3; 3],
+        inside: &Inside<'a>,
+    ) -> bool {
         let Inside { record, ray, .. } = *inside;
         let forced = InstanceFlags::FORCE_OPAQUE | InstanceFlags::FORCE_NON_OPAQUE;
         let is_opaque = if self.has(RayFlags::FORCE_OPAQUE | RayFlags::FORCE_NON_OPAQUE) {
@@ -181,7 +193,8 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
         let mut candidate = Candidate {
             hit: Hit { instance: record.index, geometry, ..hit },
             is_opaque,
-            user_data: self.rows[(record.user_data_row + geometry / 4) as usize][geometry as usize % 4],
+            user_data: self.rows[(record.user_data_row + geometry / 4) as usize]
+                [geometry as usize % 4],
             object_ray: Ray { t_max: self.ray.t_max, ..ray },
             object_positions: positions,
             instance: record,
@@ -199,7 +212,8 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
             Verdict::Abort => return self.end(),
             _ => return true,
         }
-        (self.committed, self.ray.t_max, self.inclusive) = (Some(candidate), candidate.hit.t, false);
+        (self.committed, self.ray.t_max, self.inclusive) =
+            (Some(candidate), candidate.hit.t, false);
         !self.has(RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH) || self.end()
     }
 

@@ -30,7 +30,12 @@ pub enum Shape {
 impl Blas {
     /// Every active primitive, once, in the order of the input.
     pub fn primitives(&self) -> Vec<Primitive> {
-        let primitive = |index, info: PrimitiveInfo, shape| Primitive { geometry: info.geometry(), index, is_opaque: info.is_opaque(), shape };
+        let primitive = |index, info: PrimitiveInfo, shape| Primitive {
+            geometry: info.geometry(),
+            index,
+            is_opaque: info.is_opaque(),
+            shape,
+        };
         let mut primitives = Vec::new();
         for row in (0..self.node_count).map(|index| index * Node::ROWS) {
             let node = Node::at(&self.rows, row);
@@ -39,14 +44,26 @@ impl Blas {
                 match link.kind() {
                     Kind::Box => {
                         let [index, info, ..] = rows()[0];
-                        primitives.push(primitive(index, PrimitiveInfo(info), Shape::Box(node.child_bounds(slot))));
+                        primitives.push(primitive(
+                            index,
+                            PrimitiveInfo(info),
+                            Shape::Box(node.child_bounds(slot)),
+                        ));
                     }
                     Kind::Triangles { pairs, records } => {
-                        let records = rows().chunks(TriangleRecord::rows(pairs) as usize).take(records as usize);
+                        let records = rows()
+                            .chunks(TriangleRecord::rows(pairs) as usize)
+                            .take(records as usize);
                         let records = records.map(|rows| TriangleRecord::read(rows, pairs));
-                        for t in records.flat_map(|record| [Some(record.first), record.second]).flatten() {
+                        for t in
+                            records.flat_map(|record| [Some(record.first), record.second]).flatten()
+                        {
                             let corners = t.info.corners().map(|corner| t.corners[corner]);
-                            primitives.push(primitive(t.primitive, t.info, Shape::Triangle(corners)));
+                            primitives.push(primitive(
+                                t.primitive,
+                                t.info,
+                                Shape::Triangle(corners),
+                            ));
                         }
                     }
                     _ => {}

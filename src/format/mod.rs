@@ -4,20 +4,20 @@
 //! the sizes, offsets and bit values; `shaders/layout.wgsl` is generated from it.
 
 mod blas;
+mod decode;
 mod instance;
 mod leaf;
 mod link;
 mod node;
 mod validate;
-mod decode;
 
 pub use blas::Blas;
+pub use decode::{Primitive, Shape};
 pub use instance::{InstanceRecord, TlasHeader};
 pub use leaf::{PrimitiveInfo, StoredTriangle, TriangleRecord};
 pub use link::{Kind, Link};
 pub use node::Node;
 pub use validate::TreeError;
-pub use decode::{Primitive, Shape};
 
 /// The unit of storage and of addresses.
 pub type Row = [u32; 4];

@@ -34,7 +34,8 @@ impl Blas {
         require(fits, 0, "the counts do not fit the rows or the limits")?;
         require(Node::at(&self.rows, 0).parent == Link::NOTHING, 0, "the root has a parent")?;
 
-        let mut check = Check { blas: self, node_rows: node_rows as u32, taken: vec![false; self.rows.len()] };
+        let mut check =
+            Check { blas: self, node_rows: node_rows as u32, taken: vec![false; self.rows.len()] };
         // Children lie after their parents, so one backward pass sees each node after its subtree.
         let mut needs = vec![0; self.node_count as usize];
         for index in (0..self.node_count).rev() {
@@ -71,17 +72,26 @@ impl Check<'_> {
             return require(bounds == Aabb::EMPTY, row, "an unused slot has a box");
         }
         let limit = Vec3::splat(MAX_COORDINATE * 1.001);
-        let is_box = bounds.min.cmple(bounds.max).all() && contains(Aabb::new(-limit, limit), bounds);
+        let is_box =
+            bounds.min.cmple(bounds.max).all() && contains(Aabb::new(-limit, limit), bounds);
         require(is_box, row, "a box is inverted or out of range")?;
 
         let rows = &self.blas.rows;
         let leaves = self.node_rows..self.blas.user_data_row();
         match kind {
             Kind::BlasNode => {
-                require(child.is_multiple_of(Node::ROWS), row, "a link leads into the middle of a node")?;
+                require(
+                    child.is_multiple_of(Node::ROWS),
+                    row,
+                    "a link leads into the middle of a node",
+                )?;
                 self.take(row, child, Node::ROWS, row + 1..self.node_rows)?;
                 let below = Node::at(rows, child);
-                require(below.parent == Link::parent(kind, child, row, slot), child, "the parent link is wrong")?;
+                require(
+                    below.parent == Link::parent(kind, child, row, slot),
+                    child,
+                    "the parent link is wrong",
+                )?;
                 require(contains(bounds, below.bounds()), child, "the node reaches outside its box")
             }
             Kind::Box => {
@@ -94,7 +104,10 @@ impl Check<'_> {
                 self.take(row, child, records * size, leaves)?;
                 (0..records).map(|record| child + record * size).try_for_each(|row| {
                     let record = TriangleRecord::read(&rows[row as usize..], pairs);
-                    [record.first].iter().chain(&record.second).try_for_each(|t| self.triangle(row, t, bounds))
+                    [record.first]
+                        .iter()
+                        .chain(&record.second)
+                        .try_for_each(|t| self.triangle(row, t, bounds))
                 })
             }
             _ => require(false, row, "a link leads to part of a TLAS"),
@@ -102,8 +115,18 @@ impl Check<'_> {
     }
 
     /// Claims the `count` rows from `child` on for the node at `row`.
-    fn take(&mut self, row: u32, child: u32, count: u32, allowed: std::ops::Range<u32>) -> Result<(), TreeError> {
-        require(child >= allowed.start && child + count <= allowed.end, row, "a link leads backward or out of range")?;
+    fn take(
+        &mut self,
+        row: u32,
+        child: u32,
+        count: u32,
+        allowed: std::ops::Range<u32>,
+    ) -> Result<(), TreeError> {
+        require(
+            child >= allowed.start && child + count <= allowed.end,
+            row,
+            "a link leads backward or out of range",
+        )?;
         let taken = &mut self.taken[child as usize..][..count as usize];
         require(!taken.contains(&true), child, "two links lead to it")?;
         taken.fill(true);
@@ -111,7 +134,8 @@ impl Check<'_> {
     }
 
     fn primitive(&self, row: u32, primitive: u32, info: PrimitiveInfo) -> Result<(), TreeError> {
-        let is_known = info.geometry() < self.blas.geometry_count && primitive < self.blas.primitive_count;
+        let is_known =
+            info.geometry() < self.blas.geometry_count && primitive < self.blas.primitive_count;
         require(is_known, row, "a geometry or primitive index is out of range")?;
         let mut corners = info.corners();
         let is_canonical = info == info.with_corners(corners);
@@ -121,7 +145,8 @@ impl Check<'_> {
 
     fn triangle(&self, row: u32, triangle: &StoredTriangle, bounds: Aabb) -> Result<(), TreeError> {
         self.primitive(row, triangle.primitive, triangle.info)?;
-        let in_range = triangle.corners.iter().all(|p| p.abs().cmple(Vec3::splat(MAX_COORDINATE)).all());
+        let in_range =
+            triangle.corners.iter().all(|p| p.abs().cmple(Vec3::splat(MAX_COORDINATE)).all());
         require(in_range, row, "a vertex is not finite or out of range")?;
         // The boxes of a split triangle each hold only part of it.
         let is_held = self.blas.offline || contains(bounds, Aabb::of_points(triangle.corners));

@@ -8,8 +8,8 @@ use crate::limits::MAX_HITS_PER_RAY;
 use crate::model::AlphaTable;
 use crate::shader::check_name;
 use crate::{
-    Hit, Hooks, QueryConfig, Ray, Scene, Shader, ShaderConfig, TlasHandle,
-    TraceOptions, Variant, compose,
+    Hit, Hooks, QueryConfig, Ray, Scene, Shader, ShaderConfig, TlasHandle, TraceOptions, Variant,
+    compose,
 };
 
 const WORKGROUP_SIZE: u64 = 64;
@@ -97,11 +97,16 @@ impl BatchConfig {
     pub fn compose(&self, device: ShaderConfig) -> Result<Shader, TraceError> {
         let (kernel, state) = match self.nearest_hits {
             None => (include_str!("../../shaders/kernels/one_hit.wgsl"), "u32"),
-            Some(1..=MAX_HITS_PER_RAY) => (include_str!("../../shaders/kernels/nearest_hits.wgsl"), "Xrq__Nearest"),
+            Some(1..=MAX_HITS_PER_RAY) => {
+                (include_str!("../../shaders/kernels/nearest_hits.wgsl"), "Xrq__Nearest")
+            }
             Some(count) => return Err(TraceError::HitsPerRay { count }),
         };
         let BatchHooks { wgsl, is_solid, intersection } = &self.hooks;
-        [is_solid, intersection].into_iter().flatten().try_for_each(|name| check_name("a hook", name))?;
+        [is_solid, intersection]
+            .into_iter()
+            .flatten()
+            .try_for_each(|name| check_name("a hook", name))?;
         let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(q)"));
         let intersect = intersection.as_ref().map(|name| format!("{name}(q);"));
         let source = format!(
@@ -128,7 +133,12 @@ impl BatchTracer {
     pub fn new(device: &wgpu::Device, config: &BatchConfig) -> Result<Self, TraceError> {
         let shader = config.compose(ShaderConfig::for_device(device))?;
         let pipeline = shader.create_compute_pipeline(device, "xrq__batch_main");
-        Ok(Self { device: device.clone(), shader, pipeline, hits_per_ray: config.nearest_hits.unwrap_or(1) })
+        Ok(Self {
+            device: device.clone(),
+            shader,
+            pipeline,
+            hits_per_ray: config.nearest_hits.unwrap_or(1),
+        })
     }
 
     /// The kernel, with its settled configuration and warnings.
@@ -186,8 +196,13 @@ impl BatchTracer {
                 },
             )?;
             let resources = [parameters.as_entire_binding(), rays, hits];
-            let group = scene.bind_group(&self.shader, &self.pipeline.get_bind_group_layout(0), resources)?;
-            let descriptor = wgpu::ComputePassDescriptor { label: Some("xrq batch"), timestamp_writes: None };
+            let group = scene.bind_group(
+                &self.shader,
+                &self.pipeline.get_bind_group_layout(0),
+                resources,
+            )?;
+            let descriptor =
+                wgpu::ComputePassDescriptor { label: Some("xrq batch"), timestamp_writes: None };
             let mut pass = encoder.begin_compute_pass(&descriptor);
             pass.set_pipeline(&self.pipeline);
             pass.set_bind_group(0, &group, &[]);
@@ -229,14 +244,21 @@ impl BatchTracer {
     }
 }
 
-fn check_buffers(rays: wgpu::BufferSlice<'_>, hits: wgpu::BufferSlice<'_>, hit_bytes: u64) -> Result<(), TraceError> {
+fn check_buffers(
+    rays: wgpu::BufferSlice<'_>,
+    hits: wgpu::BufferSlice<'_>,
+    hit_bytes: u64,
+) -> Result<(), TraceError> {
     let fail = |buffer, fault: String| Err(TraceError::Buffer { buffer, fault });
     for (name, slice, alignment) in [("ray", rays, 16), ("hit", hits, 4)] {
         if !slice.buffer().usage().contains(wgpu::BufferUsages::STORAGE) {
             return fail(name, "lacks the STORAGE usage".to_owned());
         }
         if !slice.offset().is_multiple_of(alignment) {
-            return fail(name, format!("starts at byte {}, not a multiple of {alignment}", slice.offset()));
+            return fail(
+                name,
+                format!("starts at byte {}, not a multiple of {alignment}", slice.offset()),
+            );
         }
     }
     if rays.buffer() == hits.buffer() {
@@ -252,9 +274,18 @@ fn check_buffers(rays: wgpu::BufferSlice<'_>, hits: wgpu::BufferSlice<'_>, hit_b
 }
 
 /// A binding that starts at or before `offset` in `slice`, and how many words before.
-fn window(slice: wgpu::BufferSlice<'_>, offset: u64, size: u64, alignment: u64) -> (wgpu::BindingResource<'_>, u32) {
+fn window(
+    slice: wgpu::BufferSlice<'_>,
+    offset: u64,
+    size: u64,
+    alignment: u64,
+) -> (wgpu::BindingResource<'_>, u32) {
     let start = slice.offset() + offset;
     let lead = start % alignment;
-    let binding = wgpu::BufferBinding { buffer: slice.buffer(), offset: start - lead, size: wgpu::BufferSize::new(lead + size) };
+    let binding = wgpu::BufferBinding {
+        buffer: slice.buffer(),
+        offset: start - lead,
+        size: wgpu::BufferSize::new(lead + size),
+    };
     (wgpu::BindingResource::Buffer(binding), (lead / 4) as u32)
 }

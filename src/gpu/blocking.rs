@@ -23,15 +23,18 @@ pub struct Gpu {
 
 /// The adapter that wgpu's environment variables choose, else the fastest.
 pub fn adapter() -> Result<wgpu::Adapter, TraceError> {
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
+    let instance =
+        wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
     // wgpu's own helper for this variable panics if no adapter has the name.
     if let Ok(name) = std::env::var("WGPU_ADAPTER_NAME") {
         let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
-        let is_named = |a: &wgpu::Adapter| a.get_info().name.to_lowercase().contains(&name.to_lowercase());
+        let is_named =
+            |a: &wgpu::Adapter| a.get_info().name.to_lowercase().contains(&name.to_lowercase());
         let cause = format!("none has WGPU_ADAPTER_NAME's {name:?} in its name");
         return adapters.into_iter().find(is_named).ok_or(TraceError::NoAdapter { cause });
     }
-    let power_preference = wgpu::PowerPreference::from_env().unwrap_or(wgpu::PowerPreference::HighPerformance);
+    let power_preference =
+        wgpu::PowerPreference::from_env().unwrap_or(wgpu::PowerPreference::HighPerformance);
     let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
     pollster::block_on(instance.request_adapter(&options))
         .map_err(|error| TraceError::NoAdapter { cause: error.to_string() })
@@ -55,17 +58,26 @@ impl Gpu {
     }
 
     /// Opens a device.
-    pub fn open(adapter: &wgpu::Adapter, descriptor: &wgpu::DeviceDescriptor<'_>) -> Result<Self, TraceError> {
-        let (device, queue) = pollster::block_on(adapter.request_device(descriptor)).map_err(TraceError::device)?;
+    pub fn open(
+        adapter: &wgpu::Adapter,
+        descriptor: &wgpu::DeviceDescriptor<'_>,
+    ) -> Result<Self, TraceError> {
+        let (device, queue) =
+            pollster::block_on(adapter.request_device(descriptor)).map_err(TraceError::device)?;
         Ok(Self { device, queue })
     }
 
     /// Runs `work`, and returns as an error whatever wgpu reports meanwhile instead of panicking.
-    pub fn checked<T>(&self, work: impl FnOnce() -> Result<T, TraceError>) -> Result<T, TraceError> {
+    pub fn checked<T>(
+        &self,
+        work: impl FnOnce() -> Result<T, TraceError>,
+    ) -> Result<T, TraceError> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
-        let scopes = [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
+        let scopes =
+            [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
         let result = work();
-        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        let errors: Vec<_> =
+            scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
         match errors.first() {
             Some(wgpu::Error::OutOfMemory { .. }) => Err(TraceError::OutOfMemory),
             Some(error) => Err(TraceError::device(error)),
@@ -135,8 +147,12 @@ impl Gpu {
         let hits_per_ray = tracer.hits_per_ray() as usize;
         let mut hits = Vec::with_capacity(rays.len() * hits_per_ray);
         let mut pace = Pace::new(1 << 12, tracer.rays_per_dispatch() as usize);
-        while let Some(chunk) = rays.split_off(..pace.size().min(rays.len())).filter(|chunk| !chunk.is_empty()) {
-            hits.append(&mut pace.time(|| self.receive(|encoder| tracer.record_slice(encoder, scene, batch, chunk)))?);
+        while let Some(chunk) =
+            rays.split_off(..pace.size().min(rays.len())).filter(|chunk| !chunk.is_empty())
+        {
+            hits.append(&mut pace.time(|| {
+                self.receive(|encoder| tracer.record_slice(encoder, scene, batch, chunk))
+            })?);
         }
         Ok(hits)
     }
@@ -173,4 +189,3 @@ impl Pace {
         result
     }
 }
-

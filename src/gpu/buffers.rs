@@ -8,10 +8,16 @@ use wgpu::BufferUsages;
 use crate::SceneError;
 
 /// For a storage buffer that can be filled and read back.
-pub(super) const STORAGE: BufferUsages = BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
+pub(super) const STORAGE: BufferUsages =
+    BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
 
 pub(super) fn buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> wgpu::Buffer {
-    device.create_buffer(&wgpu::BufferDescriptor { label: Some("xrq buffer"), size, usage, mapped_at_creation: false })
+    device.create_buffer(&wgpu::BufferDescriptor {
+        label: Some("xrq buffer"),
+        size,
+        usage,
+        mapped_at_creation: false,
+    })
 }
 
 /// A buffer that `fill` writes before any work can use it. Unlike wgpu's own helper, this does not
@@ -23,14 +29,22 @@ pub(super) fn filled(
     fill: impl FnOnce(&mut wgpu::BufferViewMut),
 ) -> Result<wgpu::Buffer, SceneError> {
     let label = Some("xrq upload");
-    let buffer = device.create_buffer(&wgpu::BufferDescriptor { label, size: size_bytes, usage, mapped_at_creation: true });
+    let buffer = device.create_buffer(&wgpu::BufferDescriptor {
+        label,
+        size: size_bytes,
+        usage,
+        mapped_at_creation: true,
+    });
     fill(&mut buffer.get_mapped_range_mut(..).map_err(|_| SceneError::Upload { size_bytes })?);
     buffer.unmap();
     Ok(buffer)
 }
 
 /// A storage buffer that holds `values`, and can be written and read back.
-pub fn storage_buffer<T: Pod>(device: &wgpu::Device, values: &[T]) -> Result<wgpu::Buffer, SceneError> {
+pub fn storage_buffer<T: Pod>(
+    device: &wgpu::Device,
+    values: &[T],
+) -> Result<wgpu::Buffer, SceneError> {
     let bytes: &[u8] = bytemuck::cast_slice(values);
     largest_binding(&device.limits(), bytes.len() as u64)?;
     let size = (bytes.len() as u64).max(1).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT);
@@ -38,7 +52,10 @@ pub fn storage_buffer<T: Pod>(device: &wgpu::Device, values: &[T]) -> Result<wgp
 }
 
 /// A uniform buffer that holds `value` as WGSL lays it out.
-pub fn uniform_buffer<T: ShaderType + WriteInto>(device: &wgpu::Device, value: &T) -> Result<wgpu::Buffer, SceneError> {
+pub fn uniform_buffer<T: ShaderType + WriteInto>(
+    device: &wgpu::Device,
+    value: &T,
+) -> Result<wgpu::Buffer, SceneError> {
     let bytes = uniform_bytes(value);
     let usage = BufferUsages::UNIFORM | BufferUsages::COPY_DST;
     filled(device, bytes.len() as u64, usage, |view| view.copy_from_slice(&bytes))

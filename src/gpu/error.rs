@@ -1,6 +1,6 @@
 //! What can go wrong when tracing on a device.
 
-use crate::limits::{MAX_HITS_PER_RAY, MAX_IMAGE_SIDE};
+use crate::limits::{MAX_HITS_PER_RAY, MAX_PICTURE_SIDE};
 use crate::{SceneError, ShaderError};
 
 /// Why rays could not be traced.
@@ -20,7 +20,7 @@ pub enum TraceError {
     MissingBindings,
     #[error("no GPU adapter was found ({cause}); on Linux, Mesa's lavapipe runs on any processor")]
     NoAdapter { cause: String },
-    #[error("a picture has 1 to {MAX_IMAGE_SIDE} pixels on each side, not {width}x{height}")]
+    #[error("a picture has 1 to {MAX_PICTURE_SIDE} pixels on each side, not {width}x{height}")]
     ImageSize { width: u32, height: u32 },
     #[error("the GPU is out of memory")]
     OutOfMemory,

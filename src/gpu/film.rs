@@ -5,9 +5,9 @@ use glam::{UVec2, Vec3, Vec4};
 
 use super::blocking::{Gpu, Pace};
 use super::buffers::{largest_binding, uniform_buffer, uniform_bytes};
-use crate::limits::MAX_IMAGE_SIDE;
-use crate::model::Camera;
 use crate::TraceError;
+use crate::limits::MAX_PICTURE_SIDE;
+use crate::model::Camera;
 
 const TILE: u32 = 8;
 
@@ -46,7 +46,7 @@ impl<'a> Film<'a> {
     /// A film of `size` pixels across and down, behind `camera`.
     pub fn new(gpu: &'a Gpu, camera: Camera, size: [u32; 2]) -> Result<Self, TraceError> {
         let [width, height] = size;
-        if !size.iter().all(|side| (1..=MAX_IMAGE_SIDE).contains(side)) {
+        if !size.iter().all(|side| (1..=MAX_PICTURE_SIDE).contains(side)) {
             return Err(TraceError::ImageSize { width, height });
         }
         let band_rows = (BAND_PIXELS / width).min(height).next_multiple_of(TILE);
@@ -83,16 +83,23 @@ impl<'a> Film<'a> {
                     self.gpu.queue.write_buffer(&self.parameters, 0, &bytes);
                     let mut pass = encoder.begin_compute_pass(&Default::default());
                     pass.set_pipeline(pipeline);
-                    (0..).zip(groups).for_each(|(index, group)| pass.set_bind_group(index, group, &[]));
-                    (0..count).for_each(|_| pass.dispatch_workgroups(width.div_ceil(TILE), rows.div_ceil(TILE), 1));
+                    (0..)
+                        .zip(groups)
+                        .for_each(|(index, group)| pass.set_bind_group(index, group, &[]));
+                    (0..count).for_each(|_| {
+                        pass.dispatch_workgroups(width.div_ceil(TILE), rows.div_ceil(TILE), 1)
+                    });
                     Ok(())
                 };
                 pace.time(|| self.gpu.submit(record))?;
                 done += count;
-                progress((first_row as f32 + rows as f32 * done as f32 / samples as f32) / height as f32);
+                progress(
+                    (first_row as f32 + rows as f32 * done as f32 / samples as f32) / height as f32,
+                );
             }
             let sums: Vec<Vec4> = self.gpu.read(&self.sums)?;
-            let colours = sums.iter().take((rows * width) as usize).map(|sum| sum.truncate() / sum.w);
+            let colours =
+                sums.iter().take((rows * width) as usize).map(|sum| sum.truncate() / sum.w);
             picture.extend(colours.flat_map(Self::develop));
             self.gpu.submit(|encoder| {
                 encoder.clear_buffer(&self.sums, 0, None);

@@ -85,14 +85,21 @@ impl Scene {
 
     /// The entries that bind the scene for `shader`, to which the caller adds the group's others.
     /// It fails if the shader cannot trace this scene.
-    pub fn bind_group_entries(&self, shader: &Shader) -> Result<Vec<wgpu::BindGroupEntry<'_>>, SceneError> {
+    pub fn bind_group_entries(
+        &self,
+        shader: &Shader,
+    ) -> Result<Vec<wgpu::BindGroupEntry<'_>>, SceneError> {
         let config = shader.config();
-        let no_multibox = config.queries.iter().find(|q| q.variant == Variant::ShortStackNoMultibox);
+        let no_multibox =
+            config.queries.iter().find(|q| q.variant == Variant::ShortStackNoMultibox);
         if let Some(query) = no_multibox.filter(|_| self.has_offline_blas()) {
             return Err(SceneError::Multibox { query: query.name.clone() });
         }
         let buffer = &self.mirror.as_ref().ok_or(SceneError::NotPrepared)?.buffer;
-        Ok(vec![wgpu::BindGroupEntry { binding: config.binding, resource: buffer.as_entire_binding() }])
+        Ok(vec![wgpu::BindGroupEntry {
+            binding: config.binding,
+            resource: buffer.as_entire_binding(),
+        }])
     }
 
     /// The whole bind group that holds the scene for `shader`: the scene, and `others` at the
@@ -105,21 +112,37 @@ impl Scene {
     ) -> Result<wgpu::BindGroup, SceneError> {
         let mut entries = self.bind_group_entries(shader)?;
         let bindings = shader.config().binding + entries.len() as u32..;
-        entries.extend(bindings.zip(others).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }));
+        entries.extend(
+            bindings
+                .zip(others)
+                .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }),
+        );
         let device = &self.mirror.as_ref().ok_or(SceneError::NotPrepared)?.device;
-        Ok(device.create_bind_group(&wgpu::BindGroupDescriptor { label: Some("xrq scene"), layout, entries: &entries }))
+        Ok(device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: Some("xrq scene"),
+            layout,
+            entries: &entries,
+        }))
     }
 }
 
 impl Shader {
     /// The layout of the entries that [`Scene::bind_group_entries`] gives.
-    pub fn bind_group_layout_entries(&self, visibility: wgpu::ShaderStages) -> Vec<wgpu::BindGroupLayoutEntry> {
+    pub fn bind_group_layout_entries(
+        &self,
+        visibility: wgpu::ShaderStages,
+    ) -> Vec<wgpu::BindGroupLayoutEntry> {
         let ty = wgpu::BindingType::Buffer {
             ty: wgpu::BufferBindingType::Storage { read_only: true },
             has_dynamic_offset: false,
             min_binding_size: None,
         };
-        vec![wgpu::BindGroupLayoutEntry { binding: self.config().binding, visibility, ty, count: None }]
+        vec![wgpu::BindGroupLayoutEntry {
+            binding: self.config().binding,
+            visibility,
+            ty,
+            count: None,
+        }]
     }
 }
 
@@ -158,7 +181,8 @@ fn upload(
     let staging = filled(device, size_bytes, usage, |view| {
         let mut offset = 0;
         for range in ranges {
-            let bytes: &[u8] = bytemuck::cast_slice(&rows[range.start as usize..range.end as usize]);
+            let bytes: &[u8] =
+                bytemuck::cast_slice(&rows[range.start as usize..range.end as usize]);
             view.slice(offset..offset + bytes.len()).copy_from_slice(bytes);
             copies.push([offset, range.start as usize * ROW_BYTES, bytes.len()].map(|n| n as u64));
             offset += bytes.len();

@@ -19,9 +19,17 @@ pub struct Readback<T> {
 
 impl<T: Pod> Readback<T> {
     /// Records the copying of `buffers`, which need the `COPY_SRC` usage. Their values are joined.
-    pub fn record(device: &wgpu::Device, encoder: &mut wgpu::CommandEncoder, buffers: &[wgpu::Buffer]) -> Self {
+    pub fn record(
+        device: &wgpu::Device,
+        encoder: &mut wgpu::CommandEncoder,
+        buffers: &[wgpu::Buffer],
+    ) -> Self {
         let copy = |buffer: &wgpu::Buffer| {
-            let copy = super::buffers::buffer(device, buffer.size(), wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
+            let copy = super::buffers::buffer(
+                device,
+                buffer.size(),
+                wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
+            );
             encoder.copy_buffer_to_buffer(buffer, 0, &copy, 0, None);
             let outcome = Outcome::default();
             let report = Arc::clone(&outcome);
@@ -30,7 +38,10 @@ impl<T: Pod> Readback<T> {
             });
             (copy, outcome)
         };
-        Self { copies: buffers.iter().filter(|buffer| buffer.size() > 0).map(copy).collect(), values: PhantomData }
+        Self {
+            copies: buffers.iter().filter(|buffer| buffer.size() > 0).map(copy).collect(),
+            values: PhantomData,
+        }
     }
 
     /// The values, if they have arrived.
@@ -42,7 +53,8 @@ impl<T: Pod> Readback<T> {
         for (copy, outcome) in &self.copies {
             outcome.get().cloned().transpose().map_err(TraceError::device)?;
             let bytes = copy.get_mapped_range(..).map_err(TraceError::device)?;
-            values.extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+            values
+                .extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
         }
         Ok(Some(values))
     }

@@ -38,14 +38,21 @@ impl AlphaTable {
     /// The table of `model`, and for each part of each mesh the user data that finds its mask.
     pub fn new(model: &Model) -> Result<(Self, Vec<Vec<u32>>), ModelError> {
         let mut table = Self::default();
-        let images = model.images.iter().enumerate().map(|(image, texels)| table.add_image(texels).ok_or(ModelError::Image { image }));
+        let images = model
+            .images
+            .iter()
+            .enumerate()
+            .map(|(image, texels)| table.add_image(texels).ok_or(ModelError::Image { image }));
         let images = images.collect::<Result<Vec<_>, _>>()?;
         let mut offsets = Vec::new();
         for (mesh, parts) in model.meshes.iter().enumerate() {
-            let masks = parts.parts.iter().enumerate().map(|(part, triangles)| match &triangles.mask {
-                Some(mask) => table.add_mask(mask, &triangles.triangles, &images).ok_or(ModelError::Mask { mesh, part }),
-                None => Ok(0),
-            });
+            let masks =
+                parts.parts.iter().enumerate().map(|(part, triangles)| match &triangles.mask {
+                    Some(mask) => table
+                        .add_mask(mask, &triangles.triangles, &images)
+                        .ok_or(ModelError::Mask { mesh, part }),
+                    None => Ok(0),
+                });
             offsets.push(masks.collect::<Result<_, _>>()?);
         }
         Ok((table, offsets))
@@ -58,17 +65,29 @@ impl AlphaTable {
 
     fn add_image(&mut self, image: &AlphaImage) -> Option<u32> {
         let AlphaImage { width, height, texels } = image;
-        let is_whole = !texels.is_empty() && u64::from(*width) * u64::from(*height) == texels.len() as u64;
+        let is_whole =
+            !texels.is_empty() && u64::from(*width) * u64::from(*height) == texels.len() as u64;
         let offset = self.room_for(2 + texels.len() / 4).filter(|_| is_whole)?;
         self.words.extend([width, height]);
-        self.words.extend(texels.chunks(4).map(|four| four.iter().rfold(0, |word, &texel| (word << 8) | u32::from(texel))));
+        self.words.extend(
+            texels
+                .chunks(4)
+                .map(|four| four.iter().rfold(0, |word, &texel| (word << 8) | u32::from(texel))),
+        );
         Some(offset)
     }
 
-    fn add_mask(&mut self, mask: &AlphaMask, triangles: &[[u32; 3]], images: &[u32]) -> Option<u32> {
+    fn add_mask(
+        &mut self,
+        mask: &AlphaMask,
+        triangles: &[[u32; 3]],
+        images: &[u32],
+    ) -> Option<u32> {
         let offset = self.room_for(MASK_WORDS + TRIANGLE_WORDS * triangles.len())?;
         let image = mask.image.map_or(Some(&0), |image| images.get(image))?;
-        let sampling = mask.wrap[0] as u32 | ((mask.wrap[1] as u32) << 2) | (u32::from(mask.nearest) * NEAREST);
+        let sampling = mask.wrap[0] as u32
+            | ((mask.wrap[1] as u32) << 2)
+            | (u32::from(mask.nearest) * NEAREST);
         self.words.extend([*image, mask.cutoff.to_bits(), sampling]);
         for &vertex in triangles.as_flattened() {
             let (uv, factor) = mask.vertices.get(vertex as usize)?;
@@ -88,15 +107,18 @@ impl AlphaTable {
     }
 
     fn test(&self, candidate: &Candidate<'_>) -> Option<bool> {
-        let (&[image, cutoff, sampling], triangles) = self.words.get(candidate.user_data as usize..)?.split_first_chunk()?;
-        let corners = triangles.as_chunks::<TRIANGLE_WORDS>().0.get(candidate.hit.primitive as usize)?;
+        let (&[image, cutoff, sampling], triangles) =
+            self.words.get(candidate.user_data as usize..)?.split_first_chunk()?;
+        let corners =
+            triangles.as_chunks::<TRIANGLE_WORDS>().0.get(candidate.hit.primitive as usize)?;
         let [a, b, c]: [Vec3; 3] = bytemuck::cast(*corners);
         let point = a + (b - a) * candidate.hit.u + (c - a) * candidate.hit.v;
 
         let (&[width, height], texels) = self.words.get(image as usize..)?.split_first_chunk()?;
         let size = Vec2::new(width as f32, height as f32);
         let texel = |at: Vec2| {
-            let [x, y] = [0, 1].map(|axis| wrap(at[axis], size[axis], (sampling >> (2 * axis)) & 3));
+            let [x, y] =
+                [0, 1].map(|axis| wrap(at[axis], size[axis], (sampling >> (2 * axis)) & 3));
             let index = y * u64::from(width) + x;
             let word = texels.get(usize::try_from(index / 4).ok()?)?;
             Some(f32::from(word.to_le_bytes()[index as usize % 4]) / 255.0)
@@ -115,7 +137,11 @@ impl AlphaTable {
 #[cfg(feature = "gpu")]
 impl AlphaTable {
     /// Uploads the table as the bind group that [`Self::WGSL`] reads, given its `layout`.
-    pub fn bind_group(&self, device: &wgpu::Device, layout: &wgpu::BindGroupLayout) -> Result<wgpu::BindGroup, crate::SceneError> {
+    pub fn bind_group(
+        &self,
+        device: &wgpu::Device,
+        layout: &wgpu::BindGroupLayout,
+    ) -> Result<wgpu::BindGroup, crate::SceneError> {
         let label = Some("xrq alpha table");
         let buffer = crate::storage_buffer(device, &self.words)?;
         let entries = &[wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }];
@@ -126,6 +152,7 @@ impl AlphaTable {
 fn wrap(texel: f32, size: f32, mode: u32) -> u64 {
     let period = if mode == Wrap::Mirror as u32 { 2.0 * size } else { size };
     let tiled = texel.rem_euclid(period);
-    let wrapped = if mode == Wrap::Clamp as u32 { texel } else { tiled.min(2.0 * size - 1.0 - tiled) };
+    let wrapped =
+        if mode == Wrap::Clamp as u32 { texel } else { tiled.min(2.0 * size - 1.0 - tiled) };
     wrapped.min(size - 1.0) as u64
 }

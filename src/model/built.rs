@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::{AlphaTable, Camera, Mesh, Model};
 use crate::{
-    Archive, ArchiveError, Blas, BuildError, BuildOptions, Builder, FileError, GeometryFlags, Instance, Scene,
-    SceneError, TlasHandle, TlasOptions, Triangles,
+    Archive, ArchiveError, Blas, BuildError, BuildOptions, Builder, FileError, GeometryFlags,
+    Instance, Scene, SceneError, TlasHandle, TlasOptions, Triangles,
 };
 
 /// Opens the user data of an archive that holds a model: "MODL".
@@ -25,7 +25,9 @@ pub enum ModelError {
     Build { mesh: usize, cause: BuildError },
     #[error("image {image} is empty, too large, or not as large as its width and height say")]
     Image { image: usize },
-    #[error("mesh {mesh}, part {part}: the alpha mask is too large, or names a missing image or vertex")]
+    #[error(
+        "mesh {mesh}, part {part}: the alpha mask is too large, or names a missing image or vertex"
+    )]
     Mask { mesh: usize, part: usize },
     #[error(transparent)]
     File(#[from] FileError),
@@ -52,7 +54,9 @@ impl Model {
     /// Builds every mesh. With the offline builder, the TLAS opens its instances too.
     pub fn build(&self, options: &BuildOptions<'_>) -> Result<BuiltModel, ModelError> {
         let (alpha, masks) = AlphaTable::new(self)?;
-        let size = |mesh: &Mesh| mesh.parts.iter().map(|part| part.triangles.len() as f64).sum::<f64>() + 1.0;
+        let size = |mesh: &Mesh| {
+            mesh.parts.iter().map(|part| part.triangles.len() as f64).sum::<f64>() + 1.0
+        };
         let total: f64 = self.meshes.iter().map(size).sum();
         let done = Mutex::new((0.0, vec![0.0; self.meshes.len()]));
         let build = |(index, (mesh, masks)): (usize, (&Mesh, &Vec<u32>))| {
@@ -60,19 +64,32 @@ impl Model {
                 let (Some(progress), Ok(mut done)) = (options.progress, done.lock()) else {
                     return ControlFlow::Continue(());
                 };
-                done.0 += f64::from(fraction - std::mem::replace(&mut done.1[index], fraction)) * size(mesh);
+                done.0 += f64::from(fraction - std::mem::replace(&mut done.1[index], fraction))
+                    * size(mesh);
                 progress(((done.0 / total) as f32).min(1.0))
             };
             let geometries = mesh.parts.iter().zip(masks).map(|(part, &user_data)| Triangles {
-                flags: if part.mask.is_some() { GeometryFlags::empty() } else { GeometryFlags::OPAQUE },
+                flags: if part.mask.is_some() {
+                    GeometryFlags::empty()
+                } else {
+                    GeometryFlags::OPAQUE
+                },
                 user_data,
                 ..Triangles::indexed(&part.positions, &part.triangles)
             });
-            let options = BuildOptions { progress: options.progress.and(Some(&report)), ..*options };
-            Blas::build(&geometries.collect::<Vec<_>>(), &options).map_err(|cause| ModelError::Build { mesh: index, cause })
+            let options =
+                BuildOptions { progress: options.progress.and(Some(&report)), ..*options };
+            Blas::build(&geometries.collect::<Vec<_>>(), &options)
+                .map_err(|cause| ModelError::Build { mesh: index, cause })
         };
         Ok(BuiltModel {
-            blases: self.meshes.par_iter().zip(&masks).enumerate().map(build).collect::<Result<_, _>>()?,
+            blases: self
+                .meshes
+                .par_iter()
+                .zip(&masks)
+                .enumerate()
+                .map(build)
+                .collect::<Result<_, _>>()?,
             instances: self.placements.iter().map(|p| Instance::new(p.mesh, p.transform)).collect(),
             tlas_options: match options.builder {
                 Builder::Runtime => TlasOptions::default(),
@@ -89,8 +106,10 @@ impl BuiltModel {
     /// A scene that holds the model, and its one TLAS.
     pub fn to_scene(&self) -> Result<(Scene, TlasHandle), SceneError> {
         let mut scene = Scene::new();
-        let blases = self.blases.iter().map(|blas| scene.add_blas(blas)).collect::<Result<Vec<_>, _>>()?;
-        let tlas = scene.add_tlas_with(&Instance::resolve(&self.instances, &blases)?, self.tlas_options)?;
+        let blases =
+            self.blases.iter().map(|blas| scene.add_blas(blas)).collect::<Result<Vec<_>, _>>()?;
+        let tlas = scene
+            .add_tlas_with(&Instance::resolve(&self.instances, &blases)?, self.tlas_options)?;
         Ok((scene, tlas))
     }
 
@@ -101,22 +120,43 @@ impl BuiltModel {
 
     /// Writes an `.xrq` file: an [`Archive`] whose user data holds the masks and the view.
     pub fn save(self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        let origin = self.origin.to_array().map(|x| [x.to_bits() as u32, (x.to_bits() >> 32) as u32]);
+        let origin =
+            self.origin.to_array().map(|x| [x.to_bits() as u32, (x.to_bits() >> 32) as u32]);
         let camera: [u32; 10] = self.camera.map_or([0; 10], bytemuck::cast);
         let user_data = [&[TAG], origin.as_flattened(), &camera, &self.alpha.words].concat();
-        Archive { blases: self.blases, tlases: vec![(self.instances, self.tlas_options)], user_data }.save(path)
+        Archive {
+            blases: self.blases,
+            tlases: vec![(self.instances, self.tlas_options)],
+            user_data,
+        }
+        .save(path)
     }
 
     /// Reads an `.xrq` file that has one TLAS. If its user data is not a model's, it has no masks.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
         let Archive { blases, tlases, user_data } = Archive::load(&path)?;
-        let malformed = |fault| FileError::Archive { path: path.as_ref().to_owned(), cause: ArchiveError::Malformed { fault } };
-        let [(instances, tlas_options)] = tlases.try_into().map_err(|_| malformed("a model must have exactly one TLAS"))?;
-        let mut model = Self { blases, instances, tlas_options, alpha: AlphaTable::default(), camera: None, origin: DVec3::ZERO };
+        let malformed = |fault| FileError::Archive {
+            path: path.as_ref().to_owned(),
+            cause: ArchiveError::Malformed { fault },
+        };
+        let [(instances, tlas_options)] =
+            tlases.try_into().map_err(|_| malformed("a model must have exactly one TLAS"))?;
+        let mut model = Self {
+            blases,
+            instances,
+            tlas_options,
+            alpha: AlphaTable::default(),
+            camera: None,
+            origin: DVec3::ZERO,
+        };
         if let [TAG, words @ ..] = &user_data[..] {
-            let (view, alpha) = words.split_first_chunk::<16>().filter(|(_, alpha)| !alpha.is_empty()).ok_or_else(|| malformed("the model's view is incomplete"))?;
+            let (view, alpha) = words
+                .split_first_chunk::<16>()
+                .filter(|(_, alpha)| !alpha.is_empty())
+                .ok_or_else(|| malformed("the model's view is incomplete"))?;
             let [x0, x1, y0, y1, z0, z1, camera @ ..] = *view;
-            let join = |[low, high]: [u32; 2]| f64::from_bits(u64::from(low) | (u64::from(high) << 32));
+            let join =
+                |[low, high]: [u32; 2]| f64::from_bits(u64::from(low) | (u64::from(high) << 32));
             model.origin = [[x0, x1], [y0, y1], [z0, z1]].map(join).into();
             model.camera = (camera != [0; 10]).then(|| bytemuck::cast(camera));
             model.alpha.words = alpha.to_vec();

@@ -28,7 +28,8 @@ impl Camera {
 
     /// A camera that sees all of `bounds`, from the front right and above.
     pub fn framing(bounds: Aabb) -> Self {
-        let radius = if bounds.is_empty() { 1.0 } else { bounds.extent().as_dvec3().length() as f32 * 0.5 };
+        let radius =
+            if bounds.is_empty() { 1.0 } else { bounds.extent().as_dvec3().length() as f32 * 0.5 };
         let back = Vec3::new(0.45, 0.35, 1.0).normalize();
         Self { forward: -back, ..Self::looking(bounds.centre() + back * radius * 2.7, Vec3::ZERO) }
     }
@@ -36,7 +37,10 @@ impl Camera {
     /// The unit vectors to the right, up and forward.
     pub fn axes(&self) -> [Vec3; 3] {
         let forward = self.forward.as_dvec3().normalize().as_vec3();
-        let right = forward.cross(self.up).try_normalize().unwrap_or_else(|| forward.any_orthonormal_vector());
+        let right = forward
+            .cross(self.up)
+            .try_normalize()
+            .unwrap_or_else(|| forward.any_orthonormal_vector());
         [right, right.cross(forward), forward]
     }
 
@@ -58,7 +62,9 @@ impl Camera {
     /// The median distance to what the camera sees, or 1 if it sees nothing.
     pub fn focus_distance(&self, tracer: &Tracer<'_>) -> f32 {
         let ray = self.rays([32, 32]);
-        let hits = (0..32 * 32).map(|i| tracer.trace(ray(Vec2::new((i % 32) as f32, (i / 32) as f32)), TraceOptions::default()));
+        let hits = (0..32 * 32).map(|i| {
+            tracer.trace(ray(Vec2::new((i % 32) as f32, (i / 32) as f32)), TraceOptions::default())
+        });
         let mut distances: Vec<_> = hits.filter(|hit| hit.is_hit()).map(|hit| hit.t).collect();
         distances.sort_unstable_by(f32::total_cmp);
         distances.get(distances.len() / 2).copied().unwrap_or(1.0)
@@ -71,10 +77,13 @@ impl Camera {
         let reach = self.focus_distance(tracer);
         let places = [(-1.2, 1.0), (1.2, 1.0), (-1.2, 0.3), (1.2, 0.3)].map(|(side, height)| {
             let offset = (right * side + up * height + forward * 0.35) * reach;
-            offset * (tracer.trace(Ray::new(self.eye, offset), TraceOptions::default()).t * 0.7).min(1.0)
+            offset
+                * (tracer.trace(Ray::new(self.eye, offset), TraceOptions::default()).t * 0.7)
+                    .min(1.0)
         });
         // A later place must be clearly freer to win.
-        let freest = places.into_iter().reduce(|a, b| if b.length() > a.length() * 1.3 { b } else { a });
+        let freest =
+            places.into_iter().reduce(|a, b| if b.length() > a.length() * 1.3 { b } else { a });
         self.eye + freest.unwrap_or_default()
     }
 }

@@ -137,7 +137,10 @@ impl Scene {
     }
 
     /// Builds a TLAS with the default options.
-    pub fn add_tlas(&mut self, instances: &[Instance<BlasHandle>]) -> Result<TlasHandle, SceneError> {
+    pub fn add_tlas(
+        &mut self,
+        instances: &[Instance<BlasHandle>],
+    ) -> Result<TlasHandle, SceneError> {
         self.add_tlas_with(instances, TlasOptions::default())
     }
 
@@ -244,7 +247,8 @@ impl Scene {
     /// Rebuilds each TLAS that moving instances have made slow. `prepare` calls this.
     pub fn rebuild_decayed(&mut self) -> Result<(), SceneError> {
         let decayed = self.tlases.iter().filter(|(_, tlas)| tlas.has_decayed());
-        let decayed: Vec<_> = decayed.map(|(&handle, tlas)| (handle, tlas.instances.clone())).collect();
+        let decayed: Vec<_> =
+            decayed.map(|(&handle, tlas)| (handle, tlas.instances.clone())).collect();
         decayed.iter().try_for_each(|(handle, instances)| self.set_instances(*handle, instances))
     }
 
@@ -287,7 +291,8 @@ impl Scene {
     pub fn max_tlas_size_bytes(instances: usize, options: TlasOptions) -> u64 {
         // There are fewer nodes than leaves, and an eighth more are kept spare.
         let leaves = instances as u64 + options.extra_leaves(instances) as u64;
-        leaves * size_of::<InstanceRecord>() as u64 + (leaves + leaves / 8 + 3) * size_of::<Node>() as u64
+        leaves * size_of::<InstanceRecord>() as u64
+            + (leaves + leaves / 8 + 3) * size_of::<Node>() as u64
     }
 
     /// The contents of the scene's buffer, as [`format`](crate::format) describes them.

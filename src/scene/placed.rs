@@ -21,7 +21,8 @@ impl Subtree {
     /// The subtrees one level down; none for a leaf.
     pub fn children(self, rows: &[Row]) -> impl Iterator<Item = Self> {
         let row = self.link.row(0);
-        let node = if self.link.kind() == Kind::BlasNode { Node::at(rows, row) } else { &Node::EMPTY };
+        let node =
+            if self.link.kind() == Kind::BlasNode { Node::at(rows, row) } else { &Node::EMPTY };
         (0..4).filter(|&slot| node.children[slot] != Link::NOTHING).map(move |slot| Self {
             link: node.children[slot].absolute(row),
             object_bounds: node.child_bounds(slot),
@@ -56,7 +57,8 @@ impl Placed {
             return Err(InstanceFault::Flags { bits: instance.flags.bits() });
         }
         let transform = instance.transform;
-        let Some(blas) = blas.filter(|blas| !blas.bounds.is_empty() && transform.is_finite()) else {
+        let Some(blas) = blas.filter(|blas| !blas.bounds.is_empty() && transform.is_finite())
+        else {
             return Ok(None);
         };
         let Some(inverse) = invert(transform.matrix3.as_dmat3()) else { return Ok(None) };

@@ -15,7 +15,9 @@ pub enum ShaderError {
     Name { role: &'static str, name: String },
     #[error("two queries are named `{name}`")]
     SameName { name: String },
-    #[error("query `{query}`: the ray flags {bits:#x} contradict each other or hold an unknown bit")]
+    #[error(
+        "query `{query}`: the ray flags {bits:#x} contradict each other or hold an unknown bit"
+    )]
     Flags { query: String, bits: u32 },
     #[error("query `{query}`: a stack has 1 to {MAX_STACK_ENTRIES} entries, not {size}")]
     StackSize { query: String, size: u32 },
@@ -23,7 +25,9 @@ pub enum ShaderError {
     LongStackSize { query: String },
     #[error("query `{query}`: the hook `{function}` must be declared as `{signature}`")]
     Hook { query: String, function: String, signature: String },
-    #[error("entry point `{entry_point}` traces, so it must first call `xrq_begin(local_invocation_index)`")]
+    #[error(
+        "entry point `{entry_point}` traces, so it must first call `xrq_begin(local_invocation_index)`"
+    )]
     MissingBegin { entry_point: String },
     #[error(
         "query `{query}` keeps its stack in workgroup memory, which `{entry_point}` lacks, as it is \
@@ -35,9 +39,13 @@ pub enum ShaderError {
          `ShaderConfig::workgroup_size`: set that to the most invocations it will have"
     )]
     WorkgroupSize { entry_point: String },
-    #[error("query `{query}`: its stack needs {needed} bytes of workgroup memory, and {free} are free")]
+    #[error(
+        "query `{query}`: its stack needs {needed} bytes of workgroup memory, and {free} are free"
+    )]
     WorkgroupMemory { query: String, needed: u64, free: u32 },
-    #[error("the shader's header is for format version {found:?}, and this library writes {VERSION}")]
+    #[error(
+        "the shader's header is for format version {found:?}, and this library writes {VERSION}"
+    )]
     Version { found: Option<u32> },
 }
 

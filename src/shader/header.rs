@@ -43,7 +43,9 @@ pub(super) fn write(config: &ShaderConfig, iterations: Iterations) -> String {
         iterations.limited,
     );
     for hit in ["candidate", "committed"] {
-        text += &files!("query/hit_getters").replace("_HIT_", &format!("_{hit}_")).replace("q.HIT", &format!("q.{hit}"));
+        text += &files!("query/hit_getters")
+            .replace("_HIT_", &format!("_{hit}_"))
+            .replace("q.HIT", &format!("q.{hit}"));
     }
     let depth = |storage| {
         config.queries.iter().filter(|q| q.storage == storage).filter_map(|q| q.stack_size).max()
@@ -51,7 +53,9 @@ pub(super) fn write(config: &ShaderConfig, iterations: Iterations) -> String {
     if let Some(depth) = depth(StackStorage::Workgroup) {
         let stride = config.workgroup_size.unwrap_or(1);
         text += files!("stack/workgroup");
-        text += &format!("const xrq__workgroup_stride = {stride}u;\nconst xrq__workgroup_depth = {depth}u;\n");
+        text += &format!(
+            "const xrq__workgroup_stride = {stride}u;\nconst xrq__workgroup_depth = {depth}u;\n"
+        );
     }
     if let Some(depth) = depth(StackStorage::Private) {
         text += files!("stack/private");

@@ -97,7 +97,11 @@ impl Shader {
 
     /// Compiles one compute entry point, with the layout that wgpu derives from it. The stack needs
     /// no clearing, but the caller's workgroup memory may, so that is left on.
-    pub fn create_compute_pipeline(&self, device: &wgpu::Device, entry_point: &str) -> wgpu::ComputePipeline {
+    pub fn create_compute_pipeline(
+        &self,
+        device: &wgpu::Device,
+        entry_point: &str,
+    ) -> wgpu::ComputePipeline {
         device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: Some(entry_point),
             layout: None,
@@ -149,7 +153,8 @@ fn checked(config: &ShaderConfig) -> Result<(ShaderConfig, Vec<String>), ShaderE
         }
         if *variant == Variant::Coherent && !settled.subgroups {
             settled.queries[index].variant = Variant::ShortStack;
-            warnings.push(format!("query `{name}` uses ShortStack, since Coherent needs subgroups"));
+            warnings
+                .push(format!("query `{name}` uses ShortStack, since Coherent needs subgroups"));
         }
     }
     Ok((settled, warnings))
@@ -167,9 +172,15 @@ fn blame_hook(config: &ShaderConfig, error: ShaderError) -> ShaderError {
     let ShaderError::Wgsl { report, .. } = &error else { return error };
     for QueryConfig { name, hooks, .. } in &config.queries {
         for (role, hook) in [("any_hit", &hooks.any_hit), ("intersection", &hooks.intersection)] {
-            if let Some(function) = hook.clone().filter(|_| report.contains(&format!("fn {name}__{role}("))) {
-                let state = hooks.state.as_ref().map(|state| format!(", state: ptr<function, {state}>"));
-                let signature = format!("fn {function}(q: ptr<function, XboxRayQuery>{})", state.unwrap_or_default());
+            if let Some(function) =
+                hook.clone().filter(|_| report.contains(&format!("fn {name}__{role}(")))
+            {
+                let state =
+                    hooks.state.as_ref().map(|state| format!(", state: ptr<function, {state}>"));
+                let signature = format!(
+                    "fn {function}(q: ptr<function, XboxRayQuery>{})",
+                    state.unwrap_or_default()
+                );
                 return ShaderError::Hook { query: name.clone(), function, signature };
             }
         }

@@ -31,7 +31,11 @@ pub(super) fn parse(source: &str, own_bytes: usize) -> Result<Module, ShaderErro
 }
 
 /// Validates `module` and describes its entry points.
-pub(super) fn entries(module: &Module, source: &str, own_bytes: usize) -> Result<Vec<Entry>, ShaderError> {
+pub(super) fn entries(
+    module: &Module,
+    source: &str,
+    own_bytes: usize,
+) -> Result<Vec<Entry>, ShaderError> {
     let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
     let info = validator.validate(module).map_err(|error| {
         let spans = error.spans().map(|&(span, _)| span).collect::<Vec<_>>();
@@ -40,12 +44,15 @@ pub(super) fn entries(module: &Module, source: &str, own_bytes: usize) -> Result
     })?;
     let describe = |(index, entry): (usize, &naga::EntryPoint)| {
         let uses = info.get_entry_point(index);
-        let used = || module.global_variables.iter().filter(|(handle, _)| !uses[*handle].is_empty());
-        let own_variables = used().filter(|(_, variable)| variable.space == AddressSpace::WorkGroup);
+        let used =
+            || module.global_variables.iter().filter(|(handle, _)| !uses[*handle].is_empty());
+        let own_variables =
+            used().filter(|(_, variable)| variable.space == AddressSpace::WorkGroup);
         // WebGPU counts each variable as a multiple of 16 bytes.
         let sizes = own_variables.map(|(_, variable)| {
             let inner = &module.types[variable.ty].inner;
-            let is_overridden = matches!(inner, naga::TypeInner::Array { size: naga::ArraySize::Pending(_), .. });
+            let is_overridden =
+                matches!(inner, naga::TypeInner::Array { size: naga::ArraySize::Pending(_), .. });
             (!is_overridden).then(|| inner.size(module.to_ctx()).next_multiple_of(16))
         });
         let mut calls = HashSet::new();
@@ -55,8 +62,12 @@ pub(super) fn entries(module: &Module, source: &str, own_bytes: usize) -> Result
             name: entry.name.clone(),
             is_compute: entry.stage == naga::ShaderStage::Compute,
             invocations: entry.workgroup_size_overrides.is_none().then_some(invocations),
-            workgroup_bytes: sizes.into_iter().try_fold(0u32, |sum, size| Some(sum.saturating_add(size?))),
-            groups: used().filter_map(|(_, variable)| Some(variable.binding.as_ref()?.group)).collect(),
+            workgroup_bytes: sizes
+                .into_iter()
+                .try_fold(0u32, |sum, size| Some(sum.saturating_add(size?))),
+            groups: used()
+                .filter_map(|(_, variable)| Some(variable.binding.as_ref()?.group))
+                .collect(),
             calls,
         }
     };
@@ -72,7 +83,11 @@ pub(super) fn constant(module: &Module, name: &str) -> Option<u32> {
     }
 }
 
-fn own_line(source: &str, own_bytes: usize, spans: impl Iterator<Item = naga::Span>) -> Option<u32> {
+fn own_line(
+    source: &str,
+    own_bytes: usize,
+    spans: impl Iterator<Item = naga::Span>,
+) -> Option<u32> {
     let mut own = spans.filter(|span| span.to_range().is_some_and(|range| range.start < own_bytes));
     own.next().map(|span| span.location(source).line_number)
 }
@@ -85,7 +100,9 @@ fn collect_calls(module: &Module, body: &Block, calls: &mut HashSet<String>) {
                 Statement::Block(block) => blocks.push(block),
                 Statement::If { accept, reject, .. } => blocks.extend([accept, reject]),
                 Statement::Loop { body, continuing, .. } => blocks.extend([body, continuing]),
-                Statement::Switch { cases, .. } => blocks.extend(cases.iter().map(|case| &case.body)),
+                Statement::Switch { cases, .. } => {
+                    blocks.extend(cases.iter().map(|case| &case.body))
+                }
                 Statement::Call { function, .. } => {
                     let function = &module.functions[*function];
                     if calls.insert(function.name.clone().unwrap_or_default()) {

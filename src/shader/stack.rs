@@ -35,7 +35,8 @@ pub(super) fn settle(config: &mut ShaderConfig, entries: &[Entry]) -> Result<(),
                 return Err(ShaderError::MissingBegin { entry_point });
             }
             let invocations = entry.invocations.or(config.workgroup_size);
-            let fitting = invocations.filter(|&n| config.workgroup_size.is_none_or(|most| n <= most));
+            let fitting =
+                invocations.filter(|&n| config.workgroup_size.is_none_or(|most| n <= most));
             stride = stride.max(fitting.ok_or(ShaderError::WorkgroupSize { entry_point })?);
             let taken = entry.workgroup_bytes.unwrap_or(0);
             free = free.min(config.workgroup_storage_bytes.saturating_sub(taken));
@@ -50,7 +51,8 @@ pub(super) fn settle(config: &mut ShaderConfig, entries: &[Entry]) -> Result<(),
             Variant::LongStack => Some(LONG_STACK_ENTRIES),
             _ => query.stack_size,
         };
-        let fewest = fixed.unwrap_or(if query.storage == StackStorage::Auto { FEWEST_ENTRIES } else { 1 });
+        let fewest =
+            fixed.unwrap_or(if query.storage == StackStorage::Auto { FEWEST_ENTRIES } else { 1 });
         query.storage = match query.storage {
             StackStorage::Workgroup if room < fewest => {
                 let (query, needed) = (query.name.clone(), entry_bytes * u64::from(fewest));
@@ -69,7 +71,10 @@ pub(super) fn settle(config: &mut ShaderConfig, entries: &[Entry]) -> Result<(),
     Ok(())
 }
 
-fn users<'a>(entries: &'a [Entry], query: &QueryConfig) -> impl Iterator<Item = &'a Entry> + use<'a> {
+fn users<'a>(
+    entries: &'a [Entry],
+    query: &QueryConfig,
+) -> impl Iterator<Item = &'a Entry> + use<'a> {
     let walk = format!("{}__walk", query.name);
     entries.iter().filter(move |entry| entry.calls.contains(&walk))
 }

@@ -22,6 +22,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let loaded = load(Some(&arguments.scene), arguments.builder)?;
     let (triangles, bytes) = (loaded.model.triangle_count(), loaded.scene.size_bytes());
     loaded.model.save(&arguments.out)?;
-    eprintln!("{}: {triangles} triangles, {bytes} bytes on the GPU, built in {:.2?}", arguments.out.display(), loaded.build_time);
+    eprintln!(
+        "{}: {triangles} triangles, {bytes} bytes on the GPU, built in {:.2?}",
+        arguments.out.display(),
+        loaded.build_time
+    );
     Ok(())
 }

@@ -96,15 +96,24 @@ impl CameraOptions {
         let bounds = loaded.scene.bounds(loaded.tlas)?;
         let mut camera = loaded.model.camera.unwrap_or_else(|| Camera::framing(bounds));
         if self.eye.is_some() || self.target.is_some() {
-            let local = |point: Option<DVec3>, default: Vec3| point.map_or(default, |p| (p - loaded.model.origin).as_vec3());
-            let aimed = Camera::looking(local(self.eye, camera.eye), local(self.target, bounds.centre()));
+            let local = |point: Option<DVec3>, default: Vec3| {
+                point.map_or(default, |p| (p - loaded.model.origin).as_vec3())
+            };
+            let aimed =
+                Camera::looking(local(self.eye, camera.eye), local(self.target, bounds.centre()));
             camera = Camera { fov_degrees: camera.fov_degrees, ..aimed };
         }
         camera.fov_degrees = self.fov.unwrap_or(camera.fov_degrees);
         let fov = camera.fov_degrees;
-        ensure!(fov > 0.0 && fov < 180.0, "the field of view must lie between 0 and 180 degrees, and is {fov}");
+        ensure!(
+            fov > 0.0 && fov < 180.0,
+            "the field of view must lie between 0 and 180 degrees, and is {fov}"
+        );
         ensure!(camera.forward != Vec3::ZERO, "the camera's eye and target are the same point");
-        ensure!(xrq::Ray::new(camera.eye, camera.axes()[2]).is_valid(), "the camera is too far from the scene's origin");
+        ensure!(
+            xrq::Ray::new(camera.eye, camera.axes()[2]).is_valid(),
+            "the camera is too far from the scene's origin"
+        );
         Ok(camera)
     }
 }
@@ -132,7 +141,10 @@ pub enum Contents {
 impl Source {
     pub fn read(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else {
-            return Ok(Self { name: "the built-in scene".to_owned(), contents: Contents::Meshes(Model::built_in()) });
+            return Ok(Self {
+                name: "the built-in scene".to_owned(),
+                contents: Contents::Meshes(Model::built_in()),
+            });
         };
         let name = path.display().to_string();
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xrq")) {
@@ -160,15 +172,21 @@ impl Source {
                     Builder::Runtime => BuildOptions::default(),
                     Builder::Offline => BuildOptions::offline(),
                 };
-                model.build(&BuildOptions { progress: Some(&report), ..options }).context(self.name.clone())?
+                model
+                    .build(&BuildOptions { progress: Some(&report), ..options })
+                    .context(self.name.clone())?
             }
         };
-        model.tlas_options.open_instances = open_instances.unwrap_or(model.tlas_options.open_instances);
+        model.tlas_options.open_instances =
+            open_instances.unwrap_or(model.tlas_options.open_instances);
         let (scene, tlas) = model.to_scene().context(self.name.clone())?;
         let build_time = start.elapsed();
         if let inactive @ [first, ..] = &scene.inactive_instances(tlas)?[..] {
             let count = inactive.len();
-            eprintln!("{}: {count} instances, from instance {first} on, are empty or singular and cannot be hit", self.name);
+            eprintln!(
+                "{}: {count} instances, from instance {first} on, are empty or singular and cannot be hit",
+                self.name
+            );
         }
         Ok(Loaded { model, scene, tlas, build_time })
     }

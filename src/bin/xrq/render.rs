@@ -8,7 +8,7 @@ use encase::ShaderType;
 use rayon::prelude::*;
 use xrq::blocking::{Film, Gpu};
 use xrq::glam::{Vec2, Vec3, vec3};
-use xrq::limits::MAX_IMAGE_SIDE;
+use xrq::limits::MAX_PICTURE_SIDE;
 use xrq::model::{AlphaTable, Camera};
 use xrq::{AtomicFile, Ray, RayFlags, ShaderConfig, TraceOptions};
 
@@ -48,9 +48,13 @@ pub struct Arguments {
 }
 
 fn size(text: &str) -> Result<[u32; 2]> {
-    let (width, height) = text.split_once(['x', 'X']).context("expected a size such as 1280x720")?;
+    let (width, height) =
+        text.split_once(['x', 'X']).context("expected a size such as 1280x720")?;
     let size = [width.parse()?, height.parse()?];
-    ensure!(size.iter().all(|side| (1..=MAX_IMAGE_SIDE).contains(side)), "each side must be 1 to the limit of {MAX_IMAGE_SIDE}");
+    ensure!(
+        size.iter().all(|side| (1..=MAX_PICTURE_SIDE).contains(side)),
+        "each side must be 1 to the limit of {MAX_PICTURE_SIDE}"
+    );
     Ok(size)
 }
 
@@ -96,17 +100,27 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let [width, height] = arguments.size;
     let (colour, format) = (image::ColorType::Rgb8, image::ImageFormat::Png);
     let mut writer = BufWriter::new(&mut file);
-    image::write_buffer_with_format(&mut writer, &picture, width, height, colour, format).with_context(name)?;
+    image::write_buffer_with_format(&mut writer, &picture, width, height, colour, format)
+        .with_context(name)?;
     writer.into_inner().map_err(|error| error.into_error()).with_context(name)?;
     file.commit().with_context(name)
 }
 
-fn render_on_gpu(arguments: &Arguments, loaded: &mut Loaded, camera: Camera, lighting: &Lighting, bar: &Progress) -> Result<Vec<u8>> {
+fn render_on_gpu(
+    arguments: &Arguments,
+    loaded: &mut Loaded,
+    camera: Camera,
+    lighting: &Lighting,
+    bar: &Progress,
+) -> Result<Vec<u8>> {
     let gpu = Gpu::new()?;
     gpu.prepare(&mut loaded.scene)?;
     let query = arguments.tracer.query.config().with_any_hit("xrq_alpha_test");
-    let source = [include_str!("../../../shaders/kernels/render.wgsl"), Film::WGSL, AlphaTable::WGSL].concat();
-    let shader = xrq::compose(&ShaderConfig::for_device(&gpu.device).with_queries([query]), &source)?;
+    let source =
+        [include_str!("../../../shaders/kernels/render.wgsl"), Film::WGSL, AlphaTable::WGSL]
+            .concat();
+    let shader =
+        xrq::compose(&ShaderConfig::for_device(&gpu.device).with_queries([query]), &source)?;
     print_warnings(&shader);
     Ok(gpu.checked(|| {
         let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
@@ -121,22 +135,32 @@ fn render_on_gpu(arguments: &Arguments, loaded: &mut Loaded, camera: Camera, lig
     })?)
 }
 
-fn render_on_cpu(arguments: &Arguments, loaded: &Loaded, camera: Camera, lighting: &Lighting, bar: &Progress) -> Result<Vec<u8>> {
+fn render_on_cpu(
+    arguments: &Arguments,
+    loaded: &Loaded,
+    camera: Camera,
+    lighting: &Lighting,
+    bar: &Progress,
+) -> Result<Vec<u8>> {
     let tracer = loaded.scene.cpu_tracer(loaded.tlas)?;
-    let trace = |ray, options| tracer.trace_with(ray, options, |hit| loaded.model.alpha.judge(hit)).1;
+    let trace =
+        |ray, options| tracer.trace_with(ray, options, |hit| loaded.model.alpha.judge(hit)).1;
     let shade = |ray: Ray, random: Vec2| {
         let Some(hit) = trace(ray, TraceOptions::default()) else { return lighting.sky };
         let surface = hit.surface();
         let origin = surface.spawn_point(surface.normal);
         let (direction, cosine) = if lighting.has_light != 0 {
-            let direction = lighting.light + sphere_direction(random) * lighting.light_radius - origin;
+            let direction =
+                lighting.light + sphere_direction(random) * lighting.light_radius - origin;
             (direction, surface.normal.dot((direction / lighting.occlusion_radius).normalize()))
         } else {
             (cosine_direction(surface.normal, random) * lighting.occlusion_radius, 1.0)
         };
         let ray = Ray { t_max: 1.0, ..Ray::new(origin, direction) };
-        let is_lit = cosine > 0.0 && trace(ray, RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH.into()).is_none();
-        lighting.ambient * (0.75 + 0.25 * surface.normal.y) + lighting.lamp * if is_lit { cosine } else { 0.0 }
+        let is_lit =
+            cosine > 0.0 && trace(ray, RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH.into()).is_none();
+        lighting.ambient * (0.75 + 0.25 * surface.normal.y)
+            + lighting.lamp * if is_lit { cosine } else { 0.0 }
     };
 
     let [width, height] = arguments.size;
@@ -145,8 +169,15 @@ fn render_on_cpu(arguments: &Arguments, loaded: &Loaded, camera: Camera, lightin
     for y in 0..height {
         picture.par_extend((0..width).into_par_iter().flat_map_iter(|x| {
             let mut rng = fastrand::Rng::with_seed(u64::from(y * width + x));
-            let mut sample = || shade(ray(Vec2::new(x as f32, y as f32) + random_pair(&mut rng)), random_pair(&mut rng));
-            Film::develop((0..arguments.samples).map(|_| sample()).sum::<Vec3>() / arguments.samples as f32)
+            let mut sample = || {
+                shade(
+                    ray(Vec2::new(x as f32, y as f32) + random_pair(&mut rng)),
+                    random_pair(&mut rng),
+                )
+            };
+            Film::develop(
+                (0..arguments.samples).map(|_| sample()).sum::<Vec3>() / arguments.samples as f32,
+            )
         }));
         bar.set(y as f32 / height as f32);
     }

@@ -8,7 +8,8 @@ pub fn random_pair(rng: &mut fastrand::Rng) -> Vec2 {
 
 pub fn sphere_direction(random: Vec2) -> Vec3 {
     let height = 1.0 - 2.0 * random.x;
-    (Vec2::from_angle(std::f32::consts::TAU * random.y) * (1.0 - height * height).sqrt()).extend(height)
+    (Vec2::from_angle(std::f32::consts::TAU * random.y) * (1.0 - height * height).sqrt())
+        .extend(height)
 }
 
 pub fn cosine_direction(normal: Vec3, random: Vec2) -> Vec3 {

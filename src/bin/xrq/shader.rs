@@ -47,7 +47,8 @@ pub struct Arguments {
 }
 
 fn flag(name: &str) -> Result<RayFlags> {
-    let known = || RayFlags::all().iter_names().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
+    let known =
+        || RayFlags::all().iter_names().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
     RayFlags::from_name(&name.to_uppercase()).with_context(|| format!("the flags are {}", known()))
 }
 
@@ -57,7 +58,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         name: arguments.name.clone(),
         flags: arguments.flags.iter().copied().collect(),
         storage: if arguments.private_stack { StackStorage::Private } else { StackStorage::Auto },
-        hooks: Hooks { any_hit: any_hit.clone(), intersection: intersection.clone(), state: state.clone() },
+        hooks: Hooks {
+            any_hit: any_hit.clone(),
+            intersection: intersection.clone(),
+            state: state.clone(),
+        },
         ..arguments.query.config()
     };
     let config = ShaderConfig {
@@ -69,5 +74,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         target: if arguments.native { Target::Native } else { Target::Browser },
         ..ShaderConfig::default()
     };
-    Ok(std::io::stdout().write_all(xrq::header(&config, arguments.iterations)?.source().as_bytes())?)
+    Ok(std::io::stdout()
+        .write_all(xrq::header(&config, arguments.iterations)?.source().as_bytes())?)
 }

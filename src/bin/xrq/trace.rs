@@ -88,15 +88,25 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         bar.set(done as f32 / rays.len() as f32);
     }
     if cut_short > 0 && arguments.max_iterations.is_none() {
-        eprintln!("warning: {cut_short} rays were cut short and have status 4; `--backend cpu` has no limits");
+        eprintln!(
+            "warning: {cut_short} rays were cut short and have status 4; `--backend cpu` has no limits"
+        );
     }
     Ok(output.finish()?)
 }
 
-fn gpu_tracer(arguments: &Arguments, loaded: &Loaded) -> Result<(Gpu, BatchTracer, wgpu::BindGroup)> {
+fn gpu_tracer(
+    arguments: &Arguments,
+    loaded: &Loaded,
+) -> Result<(Gpu, BatchTracer, wgpu::BindGroup)> {
     let gpu = Gpu::new()?;
     let xrq::QueryConfig { variant, stack_size, .. } = arguments.tracer.query.config();
-    let config = BatchConfig { variant, stack_size, nearest_hits: arguments.hits, hooks: BatchHooks::alpha() };
+    let config = BatchConfig {
+        variant,
+        stack_size,
+        nearest_hits: arguments.hits,
+        hooks: BatchHooks::alpha(),
+    };
     let (tracer, alpha) = gpu.checked(|| {
         let tracer = BatchTracer::new(&gpu.device, &config)?;
         let alpha = loaded.model.alpha.bind_group(&gpu.device, &tracer.hook_layout())?;
@@ -106,7 +116,12 @@ fn gpu_tracer(arguments: &Arguments, loaded: &Loaded) -> Result<(Gpu, BatchTrace
     Ok((gpu, tracer, alpha))
 }
 
-fn trace_on_cpu(loaded: &Loaded, options: TraceOptions, nearest: Option<u32>, rays: &[Ray]) -> Result<Vec<Hit>> {
+fn trace_on_cpu(
+    loaded: &Loaded,
+    options: TraceOptions,
+    nearest: Option<u32>,
+    rays: &[Ray],
+) -> Result<Vec<Hit>> {
     let (tracer, alpha) = (loaded.scene.cpu_tracer(loaded.tlas)?, &loaded.model.alpha);
     let each = nearest.unwrap_or(1) as usize;
     let mut hits = vec![Hit::MISS; rays.len() * each];

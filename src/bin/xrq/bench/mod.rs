@@ -67,7 +67,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut setups = vec![("xrq".to_owned(), arguments.setup.clone())];
     for options in &arguments.compare {
         let setup = Setup::try_parse_from(options.split_whitespace());
-        setups.push((format!("xrq {options}"), setup.with_context(|| format!("--compare {options:?}"))?));
+        setups.push((
+            format!("xrq {options}"),
+            setup.with_context(|| format!("--compare {options:?}"))?,
+        ));
     }
     let source = Source::read(Some(&arguments.scene))?;
     let gpu = open_gpu()?;
@@ -76,14 +79,18 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     for (_, setup) in &setups {
         if let std::collections::btree_map::Entry::Vacant(entry) = scenes.entry(key(setup)) {
             let other = setup.trees.as_deref().map(|path| Source::read(Some(path))).transpose()?;
-            let loaded = other.as_ref().unwrap_or(&source).build(setup.builder, setup.open_instances)?;
+            let loaded =
+                other.as_ref().unwrap_or(&source).build(setup.builder, setup.open_instances)?;
             gpu.prepare(&mut entry.insert(loaded).scene)?;
         }
     }
 
     let mut contenders: Vec<(&str, Box<dyn Contender>)> = Vec::new();
     for (name, setup) in &setups {
-        contenders.push((name, Box::new(Software { setup, loaded: &scenes[&key(setup)], alpha: arguments.alpha })));
+        contenders.push((
+            name,
+            Box::new(Software { setup, loaded: &scenes[&key(setup)], alpha: arguments.alpha }),
+        ));
     }
     let loaded = &scenes[&key(&arguments.setup)];
     if gpu.device.features().contains(driver::FEATURES) && !arguments.alpha {
@@ -108,7 +115,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         build_ms: loaded.build_time.as_secs_f64() * 1e3,
         rows,
     };
-    let text = if arguments.json { serde_json::to_string_pretty(&report)? + "\n" } else { report.to_string() };
+    let text = if arguments.json {
+        serde_json::to_string_pretty(&report)? + "\n"
+    } else {
+        report.to_string()
+    };
     std::io::stdout().write_all(text.as_bytes())?;
     for Row { rays, tracer, differing, ray_count, .. } in report.rows {
         let agrees = differing as f64 <= MOST_DIFFERING * ray_count as f64;
@@ -119,7 +130,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 fn open_gpu() -> Result<Gpu> {
     let adapter = xrq::blocking::adapter()?;
-    ensure!(adapter.features().contains(timing::FEATURES), "{} has no timestamp queries", adapter.get_info().name);
+    ensure!(
+        adapter.features().contains(timing::FEATURES),
+        "{} has no timestamp queries",
+        adapter.get_info().name
+    );
     let mut descriptor = Gpu::descriptor(&adapter);
     descriptor.required_features |= timing::FEATURES;
     if adapter.features().contains(driver::FEATURES) {
@@ -130,13 +145,21 @@ fn open_gpu() -> Result<Gpu> {
     Ok(Gpu::open(&adapter, &descriptor)?)
 }
 
-fn measure(gpu: &Gpu, contenders: &[(&str, Box<dyn Contender + '_>)], set: &RaySet, rounds: u32) -> Result<Vec<Row>> {
+fn measure(
+    gpu: &Gpu,
+    contenders: &[(&str, Box<dyn Contender + '_>)],
+    set: &RaySet,
+    rounds: u32,
+) -> Result<Vec<Row>> {
     let ray_count = set.rays.len();
     let rays = xrq::storage_buffer(&gpu.device, &set.rays)?;
     let results = gpu.zeroed::<[f32; 2]>(ray_count);
     let entry_point = if set.any_hit { "any_hit" } else { "closest" };
     let work = Work { entry_point, rays: &rays, results: &results, count: ray_count as u32 };
-    let jobs = contenders.iter().map(|(_, contender)| contender.job(gpu, &work)).collect::<Result<Vec<_>>>()?;
+    let jobs = contenders
+        .iter()
+        .map(|(_, contender)| contender.job(gpu, &work))
+        .collect::<Result<Vec<_>>>()?;
     let samples = timing::measure(gpu, &jobs, rounds)?;
 
     let mut expected = None;
@@ -148,7 +171,8 @@ fn measure(gpu: &Gpu, contenders: &[(&str, Box<dyn Contender + '_>)], set: &RayS
             Ok(xrq::Readback::record(&gpu.device, encoder, std::slice::from_ref(&results)))
         })?;
         let expected: &Vec<_> = expected.get_or_insert_with(|| found.clone());
-        let agreeing = found.iter().zip(expected).filter(|([a, _], [b, _])| (a - b).abs() <= 1e-2 * b.abs());
+        let agreeing =
+            found.iter().zip(expected).filter(|([a, _], [b, _])| (a - b).abs() <= 1e-2 * b.abs());
         let rate = |seconds: f64| ray_count as f64 / seconds / 1e6;
         rows.push(Row {
             rays: set.name,

@@ -33,7 +33,9 @@ pub fn generate(loaded: &Loaded, camera: Camera, alpha: bool) -> Result<[RaySet;
 
     let flags = if alpha { xrq::RayFlags::empty() } else { xrq::RayFlags::FORCE_OPAQUE };
     let surfaces: Vec<_> = (primary.par_iter())
-        .filter_map(|&ray| tracer.trace_with(ray, TraceOptions::from(flags), |hit| loaded.model.alpha.judge(hit)).1)
+        .filter_map(|&ray| {
+            tracer.trace_with(ray, TraceOptions::from(flags), |hit| loaded.model.alpha.judge(hit)).1
+        })
         .map(|hit| hit.surface())
         .collect();
     let mut rng = fastrand::Rng::with_seed(1);
@@ -41,7 +43,8 @@ pub fn generate(loaded: &Loaded, camera: Camera, alpha: bool) -> Result<[RaySet;
         let rays = surfaces.iter().map(|surface| {
             // No tracer's own rounding should decide whether a ray meets the surface that it leaves.
             let origin = surface.position + surface.normal * (1e-4 * diagonal).max(surface.offset);
-            let (direction, t_max) = aim(origin, cosine_direction(surface.normal, random_pair(&mut rng)));
+            let (direction, t_max) =
+                aim(origin, cosine_direction(surface.normal, random_pair(&mut rng)));
             Ray { t_max, ..Ray::new(origin, direction) }
         });
         RaySet { name, any_hit, rays: rays.collect() }

@@ -63,7 +63,8 @@ impl Contender for Software<'_> {
         query.flags = RayFlags::SKIP_PROCEDURAL_PRIMITIVES;
         query.flags.set(RayFlags::FORCE_OPAQUE, !alpha);
         query.hooks.any_hit = (alpha && setup.form != Form::Loop).then(|| "judge".to_owned());
-        query.storage = if setup.private_stack { StackStorage::Private } else { StackStorage::Auto };
+        query.storage =
+            if setup.private_stack { StackStorage::Private } else { StackStorage::Auto };
         let source = format!(
             "{}{}const WORKGROUP_SIZE = {};\nconst USES_LOOP = {};\n\
              fn judge(q: ptr<function, XboxRayQuery>) {{ {} }}\n",
@@ -73,7 +74,8 @@ impl Contender for Software<'_> {
             setup.form == Form::Loop,
             if alpha { "xrq_alpha_test(q);" } else { "" },
         );
-        let shader = xrq::compose(&ShaderConfig::for_device(&gpu.device).with_queries([query]), &source)?;
+        let shader =
+            xrq::compose(&ShaderConfig::for_device(&gpu.device).with_queries([query]), &source)?;
         print_warnings(&shader);
         let mut source = shader.source().to_owned();
         if setup.form == Form::BlasOnly {
@@ -92,16 +94,27 @@ impl Contender for Software<'_> {
             let pipeline = gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: Some("xrq"),
                 layout: None,
-                module: &gpu.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+                module: &gpu
+                    .device
+                    .create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
                 entry_point: Some(work.entry_point),
                 compilation_options: Default::default(),
                 cache: None,
             });
             let tlas = xrq::uniform_buffer(&gpu.device, &loaded.tlas.id())?;
             let resources = [work.rays, work.results, &tlas].map(wgpu::Buffer::as_entire_binding);
-            let mut groups = vec![loaded.scene.bind_group(&shader, &pipeline.get_bind_group_layout(0), resources)?];
+            let mut groups = vec![loaded.scene.bind_group(
+                &shader,
+                &pipeline.get_bind_group_layout(0),
+                resources,
+            )?];
             if alpha {
-                groups.push(loaded.model.alpha.bind_group(&gpu.device, &pipeline.get_bind_group_layout(1))?);
+                groups.push(
+                    loaded
+                        .model
+                        .alpha
+                        .bind_group(&gpu.device, &pipeline.get_bind_group_layout(1))?,
+                );
             }
             Ok((pipeline, groups))
         })?;
@@ -123,7 +136,8 @@ fn without_tlas(source: &str, loaded: &Loaded) -> Result<String> {
     let rows = loaded.scene.rows();
     let header: xrq::format::TlasHeader = bytemuck::cast(rows[loaded.tlas.id() as usize]);
     let root = xrq::format::InstanceRecord::at(rows, header.root.row(0)).entry.0;
-    let start = format!("xrq__start(q, {root}u, true, flags, mask, ray); q.local = xrq__local_ray(ray);");
+    let start =
+        format!("xrq__start(q, {root}u, true, flags, mask, ray); q.local = xrq__local_ray(ray);");
     let edits = [
         ("xrq__start(q, header.x, header.y == XRQ__TLAS_TAG, flags, mask, ray);", start.as_str()),
         ("if xrq__may_change_space(q) &&", "if false &&"),

@@ -7,7 +7,8 @@ use xrq::blocking::Gpu;
 
 use super::Job;
 
-pub const FEATURES: wgpu::Features = wgpu::Features::TIMESTAMP_QUERY.union(wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
+pub const FEATURES: wgpu::Features =
+    wgpu::Features::TIMESTAMP_QUERY.union(wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
 
 const WARM_UP: Duration = Duration::from_millis(250);
 
@@ -16,9 +17,18 @@ const SAMPLE_SECONDS: f64 = 0.01;
 
 /// For each job, the seconds that one run of it took in each round, in rising order.
 pub fn measure(gpu: &Gpu, jobs: &[Job], rounds: u32) -> Result<Vec<Vec<f64>>> {
-    let query_set = gpu.device.create_query_set(&wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 });
+    let query_set = gpu.device.create_query_set(&wgpu::QuerySetDescriptor {
+        label: None,
+        ty: wgpu::QueryType::Timestamp,
+        count: 2,
+    });
     let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
-    let ticks = [gpu.device.create_buffer(&wgpu::BufferDescriptor { label: None, size: 16, usage, mapped_at_creation: false })];
+    let ticks = [gpu.device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size: 16,
+        usage,
+        mapped_at_creation: false,
+    })];
     let time = |job: &Job, repeats: u32| -> Result<f64> {
         let ticks: Vec<u64> = gpu.receive(|encoder| {
             encoder.write_timestamp(&query_set, 0);
@@ -27,7 +37,8 @@ pub fn measure(gpu: &Gpu, jobs: &[Job], rounds: u32) -> Result<Vec<Vec<f64>>> {
             encoder.resolve_query_set(&query_set, 0..2, &ticks[0], 0);
             Ok(xrq::Readback::record(&gpu.device, encoder, &ticks))
         })?;
-        let nanoseconds = ticks[1].wrapping_sub(ticks[0]) as f64 * f64::from(gpu.queue.get_timestamp_period());
+        let nanoseconds =
+            ticks[1].wrapping_sub(ticks[0]) as f64 * f64::from(gpu.queue.get_timestamp_period());
         Ok(nanoseconds * 1e-9 / f64::from(repeats))
     };
 
