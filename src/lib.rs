@@ -21,7 +21,7 @@ mod shader;
 
 pub use archive::{Archive, ArchiveError, FileError};
 pub use atomic_file::AtomicFile;
-pub use build::{BuildError, BuildOptions, Builder};
+pub use build::{BinaryNode, BuildError, BuildOptions, Builder, TreeFault};
 pub use format::Blas;
 pub use geometry::*;
 pub use glam;

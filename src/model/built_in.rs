@@ -11,7 +11,7 @@ impl Model {
     pub fn built_in() -> Self {
         let camera = Camera {
             fov_degrees: 36.0,
-            ..Camera::looking(vec3(5.2, 4.6, 14.5), vec3(0.0, 2.3, 0.0))
+            ..Camera::looking(vec3(5.8, 4.6, 16.2), vec3(0.0, 1.9, 0.0))
         };
         let mut model =
             Self { images: vec![frond_image()], camera: Some(camera), ..Self::default() };
