@@ -77,3 +77,52 @@ fn write(tree: &Collapsed, id: Option<u32>, nodes: &mut [BoxNode], start: u32) -
     };
     need.unwrap_or(0) + u32::from(children.len() > 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use glam::Vec3;
+
+    use super::*;
+
+    /// Checks a subtree, lists its items, and gives its bounds and stack need.
+    fn visit(tree: &BoxTree, index: u32, boxes: &[Aabb], items: &mut Vec<u32>) -> (Aabb, u32) {
+        let BoxNode { bounds, children } = tree.nodes[index as usize];
+        assert!(children.is_sorted_by_key(|&child| child == BoxChild::None));
+        let needs = children.into_iter().zip(bounds).map(|(child, stored)| {
+            let (bounds, need) = match child {
+                BoxChild::None => (Aabb::EMPTY, 0),
+                BoxChild::Node(next) if next > index => visit(tree, next, boxes, items),
+                BoxChild::Node(next) => panic!("node {next} is before its parent"),
+                BoxChild::Item(item) => {
+                    items.push(item);
+                    (boxes[item as usize], 0)
+                }
+            };
+            assert_eq!(stored, bounds);
+            need
+        });
+        let need = needs.fold(0, u32::max) + u32::from(children[1] != BoxChild::None);
+        (bounds.into_iter().fold(Aabb::EMPTY, Aabb::union), need)
+    }
+
+    #[test]
+    fn every_box_is_in_one_leaf_whatever_its_size() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for count in [0, 1, 2, 5, 40, 3000] {
+            for (spread, size) in [(1.0, 0.05), (1.0, 0.0), (0.0, 0.0), (3e38, 1e37), (-3e38, 3e38)]
+            {
+                let aabb = |_| {
+                    let min = Vec3::new(rng.f32(), rng.f32(), rng.f32()) * spread;
+                    Aabb::new(min, min + size)
+                };
+                let boxes: Vec<_> = (0..count).map(aabb).collect();
+                for builder in [Builder::Runtime, Builder::Offline] {
+                    let (tree, mut items) = (nodes_over_boxes(&boxes, builder), Vec::new());
+                    assert_eq!(visit(&tree, 0, &boxes, &mut items).1, tree.stack_need);
+                    items.sort_unstable();
+                    assert!(items.into_iter().eq(0..count) && tree.stack_need <= 16);
+                }
+            }
+        }
+    }
+}
