@@ -29,9 +29,9 @@ pub(super) fn partition<T: Copy + Send, S: Copy + Send>(
         // Always swapping is faster than a branch that cannot be predicted.
         let mut count = 0;
         for i in 0..items.len() {
-            let first = goes_first(&items[i]);
-            items.swap(i, count);
-            count += usize::from(first);
+            let item = items[i];
+            items[i] = std::mem::replace(&mut items[count], item);
+            count += usize::from(goes_first(&item));
         }
         (count, [summarise(&items[..count]), summarise(&items[count..])])
     };

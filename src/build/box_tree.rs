@@ -120,7 +120,12 @@ mod tests {
                     let (tree, mut items) = (nodes_over_boxes(&boxes, builder), Vec::new());
                     assert_eq!(visit(&tree, 0, &boxes, &mut items).1, tree.stack_need);
                     items.sort_unstable();
-                    assert!(items.into_iter().eq(0..count) && tree.stack_need <= 16);
+                    assert!(items.into_iter().eq(0..count));
+                    assert!(
+                        tree.stack_need <= 12,
+                        "{} for {count} of {size} in {spread}, {builder:?}",
+                        tree.stack_need
+                    );
                 }
             }
         }

@@ -290,7 +290,8 @@ impl<'a> Collapsed<'a> {
         let mut layouts = [whole; 3];
         for slots in [2, 3] {
             let (layout, share) = divided(slots);
-            if layout.cost < whole.cost {
+            // Among equal costs, as for boxes that are points, this saves a node.
+            if layout.cost <= whole.cost {
                 layouts[slots - 1] = layout;
                 shares |= share << (2 * slots);
             }

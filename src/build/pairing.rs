@@ -117,8 +117,8 @@ impl Patch {
             let (a, b, c) = (hash(*a, *geometry), hash(*b, *geometry), hash(*c, *geometry));
             for (corner, edge) in [b ^ c, c ^ a, a ^ b].into_iter().enumerate() {
                 let (mut slot, tag) = ((edge >> 40) as usize & mask, (edge >> 24) as u16 | 1);
-                // Tags are odd, so this is zero for both a free slot and the edge's own: one branch,
-                // and one that is seldom taken.
+                // Tags are odd, so this is zero both for a free slot and for the edge's own.
+                // That makes one branch, which is seldom taken.
                 while self.table[slot].0.min(self.table[slot].0 ^ tag) != 0 {
                     slot = (slot + 1) & mask;
                 }

@@ -45,8 +45,11 @@ impl<'a> Splitter<'a> {
             .par_iter()
             .map(|run| Summary::of(run).bounds)
             .reduce(|| Bounds::EMPTY, Bounds::union);
-        let spare = options.spare_references(runs.iter().map(Vec::len).sum());
-        Self { mesh, spare, least_overlap: bounds.area() * LEAST_OVERLAP }
+        let records = runs.iter().map(Vec::len).sum();
+        let spare = options.spare_references(records);
+        // In a small mesh, a few records' even share of the area is already too little.
+        let least_share = LEAST_OVERLAP.max(4.0 / records as f64).min(0.01);
+        Self { mesh, spare, least_overlap: bounds.area() * least_share }
     }
 
     /// Whether the overlap inside these bounds could be worth removing.

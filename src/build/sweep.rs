@@ -23,8 +23,8 @@ struct Sweep<'a> {
     first_inner: u32,
 }
 
-/// Fills `inner` with the nodes over `leaves`, and gives the root and its box. `first` has the ids of the
-/// first entry of each slice. No leaf ends up more than `levels` below the root.
+/// Fills `inner` with the nodes over `leaves`, and gives the root and its box. The ids are those of
+/// each slice's first entry. No leaf ends up more than `levels` below the root.
 pub(super) fn build(
     leaves: &[Entry],
     inner: &mut [Entry],
@@ -85,9 +85,9 @@ impl Sweep<'_> {
         for (bounds, leaf) in boxes.iter_mut().zip(self.orders[position]) {
             *bounds = bounds.union(self.boxes[usize::from(leaf) % MOST]);
         }
-        // A little more than the count, so that equal boxes are divided evenly.
+        // A little more than the area and the count, so that equal boxes, even points, are halved.
         let count = count as i32 as f32;
-        self.scale.areas(boxes) * (count + count * count / 1024.0)
+        (self.scale.areas(boxes) + f32::MIN_POSITIVE) * (count + count * count / 1024.0)
     }
 
     /// Puts the leaf that fits the others least first. From here on only the first order is read.

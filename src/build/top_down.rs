@@ -186,3 +186,31 @@ fn share_room(room: &mut [Entry], [first, second]: [usize; 2]) -> usize {
     room.copy_within(first..first + second, middle);
     middle
 }
+
+#[cfg(test)]
+mod tests {
+    use glam::Vec3A;
+
+    use super::*;
+    use crate::build::collapse::Collapsed;
+    use crate::build::record::Record;
+    use crate::build::{BYTES_PER_TRIANGLE, write};
+
+    #[test]
+    fn a_balanced_tree_of_singles_fits_the_size_limit() {
+        let progress = Progress::default();
+        for count in (256..700).step_by(8) {
+            let leaf = |id: u32| {
+                let max = Vec3A::splat(1.05f32.powi(id as i32));
+                Record::single(id).leaf(Bounds { min: Vec3A::ZERO, max })
+            };
+            let mut tree =
+                build(vec![(0..count).map(leaf).collect()], None, &progress, [0.0; 2]).unwrap();
+            balance(&mut tree, &progress.stage([0.0; 2], 0)).unwrap();
+            let size = Collapsed::smallest(&tree).size();
+            assert_eq!(size.leaf_rows, 3 * count);
+            let bytes = write::size_bytes(size.nodes.into(), size.leaf_rows.into(), count as usize);
+            assert!(bytes <= BYTES_PER_TRIANGLE * u64::from(count), "{bytes} for {count}");
+        }
+    }
+}

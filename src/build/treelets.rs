@@ -35,7 +35,7 @@ pub(super) fn improve(
     let mut level = vec![(shaper.tree.root, 0)];
     while !level.is_empty() {
         // The few nodes at the top, which every ray visits, get as much time as the many below.
-        let size = ((leaves / level.len()).ilog(3) + 3).clamp(SIZES.0, SIZES.1) as usize;
+        let size = ((leaves / level.len()).ilog(3) + 2).clamp(SIZES.0, SIZES.1) as usize;
         let search = |subsets: &mut _, &(id, depth): &(u32, u32)| {
             stage.advance(1).map(|()| shaper.best_shape(id, depth, size, subsets))
         };

@@ -67,7 +67,7 @@ pub fn mapped(triangles: &[Triangle], map: impl Fn(Vec3) -> Vec3) -> Vec<Triangl
 }
 
 /// Meshes on which the surface area heuristic finds no division, or only lopsided ones.
-pub fn awkward(count: usize) -> [(&'static str, Vec<Triangle>); 4] {
+pub fn awkward(count: usize) -> [(&'static str, Vec<Triangle>); 5] {
     let centred = [Vec3::new(-1.0, -1.0, 0.0), Vec3::new(1.0, -1.0, 0.0), Vec3::Y];
     let size = |i: usize| (110.0 * i as f32 / count as f32 - 58.0).exp2();
     let each = |make: &dyn Fn(usize) -> Triangle| (0..count).map(make).collect();
@@ -75,6 +75,10 @@ pub fn awkward(count: usize) -> [(&'static str, Vec<Triangle>); 4] {
         ("identical", vec![UNIT; count]),
         ("concentric", each(&|i| centred.map(|p| p * (i + 1) as f32))),
         ("nested", each(&|i| centred.map(|p| p * size(i)))),
+        (
+            "nests",
+            each(&|i| UNIT.map(|p| p / (1 << (i % 12 * 2)) as f32 + Vec3::Z * (i / 12 * 9) as f32)),
+        ),
         ("exponential", each(&|i| UNIT.map(|p| (p * 0.01 + 1.0) * size(i)))),
     ]
 }
