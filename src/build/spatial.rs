@@ -17,6 +17,10 @@ use crate::GeometryFlags;
 
 const BINS: usize = 16;
 
+/// The weight of the area that cutting takes off the leaves' own boxes. That gain shows only
+/// further down, so without it a tangle of long diagonals would never seem worth cutting.
+const CREDIT: f32 = 4.0;
+
 /// An overlap with less than this share of the whole mesh's area is not worth removing.
 const LEAST_OVERLAP: f64 = 5e-5;
 
@@ -71,10 +75,10 @@ impl<'a> Splitter<'a> {
         }
         let (leaves, scale) = (&room[..count], Scale::within(bounds));
         let grid = Grid::new(bounds, (8 + count / 8).min(BINS));
-        let bins = leaves
-            .par_chunks(BLOCK)
-            .map(|block| self.bin(block, &grid))
-            .reduce_with(Bins::merge)?;
+        // Merged in order, since sums of floats depend on it.
+        let bins: Vec<_> =
+            leaves.par_chunks(BLOCK).map(|block| self.bin(block, &grid, scale)).collect();
+        let bins = bins.into_iter().reduce(Bins::merge)?;
         let to_beat =
             rival.map_or(scale.area(bounds) * count as f32, |rival| rival.cost) * MOST_COST;
         let plane = bins.cheapest(&grid, scale, room.len()).filter(|plane| plane.cost < to_beat)?;
@@ -88,8 +92,11 @@ impl<'a> Splitter<'a> {
             scale.area(part(side).map(|leaf| leaf.bounds()).fold(Bounds::EMPTY, Bounds::union))
                 * counts[side] as f32
         };
-        if counts.contains(&0) || counts[0] + counts[1] > room.len() || cost(0) + cost(1) >= to_beat
-        {
+        let area = |leaf: Entry| f64::from(scale.area(leaf.bounds()));
+        let saved = leaves.iter().copied().map(area).sum::<f64>()
+            - part(0).chain(part(1)).map(area).sum::<f64>();
+        let cost = cost(0) + cost(1) - CREDIT * saved as f32;
+        if counts.contains(&0) || counts[0] + counts[1] > room.len() || cost >= to_beat {
             return None;
         }
         room.iter_mut().zip(part(0).chain(part(1))).for_each(|(place, leaf)| *place = leaf);
@@ -106,7 +113,7 @@ impl<'a> Splitter<'a> {
             .filter(|outline| outline.fill() < MOST_FILL)
     }
 
-    fn bin(&self, leaves: &[Entry], grid: &Grid) -> Bins {
+    fn bin(&self, leaves: &[Entry], grid: &Grid, scale: Scale) -> Bins {
         let mut bins = Bins([[Bin::EMPTY; BINS]; 3]);
         for leaf in leaves {
             let bounds = leaf.bounds();
@@ -125,6 +132,11 @@ impl<'a> Splitter<'a> {
                         let [before, after] = sides(outline, axis, grid.plane(axis, bin + 1));
                         part.add(before.intersection(rest));
                         rest = after.intersection(bounds);
+                        let parts = [before.intersection(bounds), rest];
+                        if !parts[0].is_empty() && !parts[1].is_empty() {
+                            part.saved +=
+                                scale.area(bounds) - scale.area(parts[0]) - scale.area(parts[1]);
+                        }
                     }
                 }
                 bins[last].add(rest);
@@ -214,10 +226,12 @@ struct Bin {
     /// How many leaves start in it, and how many end in it.
     entering: usize,
     leaving: usize,
+    /// The area that the leaves' own boxes lose by a cut at its far side.
+    saved: f32,
 }
 
 impl Bin {
-    const EMPTY: Self = Self { bounds: Bounds::EMPTY, entering: 0, leaving: 0 };
+    const EMPTY: Self = Self { bounds: Bounds::EMPTY, entering: 0, leaving: 0, saved: 0.0 };
 
     #[inline]
     fn add(&mut self, part: Bounds) {
@@ -228,7 +242,12 @@ impl Bin {
 
     fn merge(self, other: Self) -> Self {
         let (entering, leaving) = (self.entering + other.entering, self.leaving + other.leaving);
-        Self { bounds: self.bounds.union(other.bounds), entering, leaving }
+        Self {
+            bounds: self.bounds.union(other.bounds),
+            entering,
+            leaving,
+            saved: self.saved + other.saved,
+        }
     }
 }
 
@@ -265,7 +284,8 @@ impl Bins {
                 let (bounds, counts) =
                     ([before.bounds, after[bin].bounds], [before.entering, after[bin].leaving]);
                 let cost = scale.area(bounds[0]) * counts[0] as f32
-                    + scale.area(bounds[1]) * counts[1] as f32;
+                    + scale.area(bounds[1]) * counts[1] as f32
+                    - CREDIT * bins[bin - 1].saved;
                 if !counts.contains(&0)
                     && counts[0] + counts[1] <= most
                     && cost < best.as_ref().map_or(f32::INFINITY, |best| best.cost)

@@ -82,7 +82,7 @@ fn splitting_pays_and_keeps_within_its_budget() {
     let mesh = slivers(1500);
     let (runtime, whole) = build(&mesh, &BuildOptions::default());
     assert!(!whole.is_split());
-    for (split_budget, most_cost) in [(0.0, 1.0), (0.25, 0.95), (1.0, 0.9), (f32::MAX, 0.5)] {
+    for (split_budget, most_cost) in [(0.0, 1.0), (0.25, 0.95), (1.0, 0.7), (f32::MAX, 0.5)] {
         let (blas, contents) =
             build(&mesh, &BuildOptions { split_budget, ..BuildOptions::offline() });
         assert_eq!(contents.is_split(), split_budget > 0.0);
