@@ -65,7 +65,7 @@ impl Blas {
         let mesh = Input::new(geometries)?;
         let progress = Progress::default();
         let stage = progress.stage([0.0; 2], 0);
-        let active = mesh.map_active(&stage, |id, _| id)?.concat();
+        let active = mesh.map_active(&stage, |id, _| id)?;
         let leaves = checked_leaves(nodes, references, mesh.primitive_count)?;
         let parts = parts(&mesh, &active, &leaves)?;
         let builder = if parts.len() > active.len() { Builder::Offline } else { Builder::Runtime };
@@ -80,7 +80,7 @@ impl Blas {
             .collect();
         let counts: Vec<_> = runs.iter().map(Vec::len).collect();
         let count = counts.iter().sum::<usize>();
-        let tree = Tree::unbuilt(runs, count, builder == Builder::Offline);
+        let tree = Tree::unbuilt(runs.concat(), count, builder == Builder::Offline);
         let mut copier = Copier { nodes, counts: counts.into_iter(), position: 0, tree, stage };
         if count > 0 {
             copier.tree.root = copier.subtree(0)?.expect("some leaf has a record");

@@ -64,19 +64,33 @@ pub(super) fn partition<T: Copy + Send, S: Copy + Send>(
     (middle, [side(0), side(1)])
 }
 
-/// Joins `runs` into a vector of `length` elements, the rest of them zero.
-pub(super) fn concatenate<T: bytemuck::Pod + Send + Sync>(
-    runs: Vec<Vec<T>>,
-    length: usize,
-) -> Vec<T> {
-    let mut all = bytemuck::zeroed_vec(length);
+/// Gives each job a place of the length that it asks for, and joins what they fill of those.
+/// The error is that of the first job to have one, on any number of threads.
+///
+/// One allocation goes back to the system when freed, which thousands of small ones would not.
+pub(super) fn gather<J: Send, T: bytemuck::Pod + Send, S, E: Send>(
+    jobs: Vec<(J, usize)>,
+    scratch: impl Fn() -> S + Sync + Send,
+    fill: impl Fn(&mut S, J, &mut [T]) -> Result<usize, E> + Sync + Send,
+) -> Result<Vec<T>, E> {
+    let mut all = bytemuck::zeroed_vec(jobs.iter().map(|job| job.1).sum());
     let mut rest = &mut all[..];
-    let copies: Vec<_> = runs
-        .into_iter()
-        .map(|run| (rest.split_off_mut(..run.len()).expect("the length holds every run"), run))
-        .collect();
-    copies.into_par_iter().for_each(|(place, run)| place.copy_from_slice(&run));
-    all
+    let place = |(job, length)| (job, rest.split_off_mut(..length).expect("it is their sum"));
+    let jobs: Vec<_> = jobs.into_iter().map(place).collect();
+    let run = |scratch: &mut S, (job, place): (J, &mut [T])| {
+        Ok((fill(scratch, job, place)?, place.len()))
+    };
+    let results: Vec<Result<_, E>> = jobs.into_par_iter().map_init(scratch, run).collect();
+    let (mut from, mut to) = (0, 0);
+    for result in results {
+        let (filled, length) = result?;
+        if from != to {
+            all.copy_within(from..from + filled, to);
+        }
+        (from, to) = (from + length, to + filled);
+    }
+    all.truncate(to);
+    Ok(all)
 }
 
 /// Runs both, on two threads only if they are `worth` it.

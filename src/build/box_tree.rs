@@ -37,12 +37,9 @@ pub(crate) enum BoxChild {
 
 /// The tree over `boxes`, which are finite and not empty. They are stored as they are, unpadded.
 pub(crate) fn nodes_over_boxes(boxes: &[Aabb], builder: Builder) -> BoxTree {
-    const RUN: usize = 4096;
-    let runs = boxes.par_chunks(RUN).enumerate().map(|(run, boxes)| {
-        let leaf = |(&aabb, id): (&Aabb, usize)| Entry::new(aabb.into(), [id as u32, 0]);
-        boxes.iter().zip(run * RUN..).map(leaf).collect()
-    });
-    let tree = tree_over(runs.collect(), builder, Content::Items, None, &Progress::default(), 0.0)
+    let leaf = |(id, &aabb): (usize, &Aabb)| Entry::new(aabb.into(), [id as u32, 0]);
+    let leaves = boxes.par_iter().with_min_len(4096).enumerate().map(leaf).collect();
+    let tree = tree_over(leaves, builder, Content::Items, None, &Progress::default(), 0.0)
         .expect("nobody can cancel it");
     let tree = Collapsed::new(&tree, Content::Items);
     let unused = BoxNode { bounds: [Aabb::EMPTY; 4], children: [BoxChild::None; 4] };

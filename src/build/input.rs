@@ -1,9 +1,9 @@
 //! Checks the caller's geometries, and numbers their primitives in one sequence.
 
 use glam::Vec3A;
-use rayon::prelude::*;
 
 use super::BuildError;
+use super::blocks::gather;
 use super::bounds::Bounds;
 use super::degenerate::is_degenerate;
 use super::progress::Stage;
@@ -65,32 +65,33 @@ impl<'a, G: Geometry> Input<'a, G> {
     }
 
     /// Checks every primitive, and maps the id and bounds of those that can be hit, in order.
-    pub fn map_active<T: Send>(
+    pub fn map_active<T: bytemuck::Pod + Send>(
         &self,
         stage: &Stage,
         map: impl Fn(u32, Bounds) -> T + Sync,
-    ) -> Result<Vec<Vec<T>>, BuildError> {
+    ) -> Result<Vec<T>, BuildError> {
         const RUN: usize = 4096;
-        let run = |run: usize| {
-            let ids = run * RUN..self.primitive_count.min((run + 1) * RUN);
-            stage.advance(ids.len())?;
-            let mut active = Vec::with_capacity(ids.len());
-            let (mut geometry, _) = self.locate(ids.start as u32);
-            for id in ids.start as u32..ids.end as u32 {
-                while self.starts.get(geometry + 1).is_some_and(|&next| next <= id) {
-                    geometry += 1;
+        let starts = (0..self.primitive_count).step_by(RUN);
+        let runs = starts.map(|start| (start as u32, RUN.min(self.primitive_count - start)));
+        gather(
+            runs.collect(),
+            || (),
+            |(), start, place| {
+                stage.advance(place.len())?;
+                let ((mut geometry, _), mut filled) = (self.locate(start), 0);
+                for id in start..start + place.len() as u32 {
+                    while self.starts.get(geometry + 1).is_some_and(|&next| next <= id) {
+                        geometry += 1;
+                    }
+                    let primitive = (id - self.starts[geometry]) as usize;
+                    if let Some(bounds) = self.geometries[geometry].check(geometry, primitive)? {
+                        place[filled] = map(id, bounds);
+                        filled += 1;
+                    }
                 }
-                let primitive = (id - self.starts[geometry]) as usize;
-                if let Some(bounds) = self.geometries[geometry].check(geometry, primitive)? {
-                    active.push(map(id, bounds));
-                }
-            }
-            Ok(active)
-        };
-        // Collected in two steps, so that the error is the first one on any thread count.
-        let runs: Vec<_> =
-            (0..self.primitive_count.div_ceil(RUN)).into_par_iter().map(run).collect();
-        runs.into_iter().collect()
+                Ok(filled)
+            },
+        )
     }
 }
 

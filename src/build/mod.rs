@@ -123,9 +123,9 @@ impl Blas {
     }
 }
 
-/// The binary tree over runs of leaves. It reports the progress from `start` to [`TREE_DONE`].
+/// The binary tree over `leaves`. It reports the progress from `start` to [`TREE_DONE`].
 fn tree_over(
-    leaves: Vec<Vec<Entry>>,
+    leaves: Vec<Entry>,
     builder: Builder,
     content: Content,
     splitter: Option<&Splitter>,

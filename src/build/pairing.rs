@@ -4,10 +4,9 @@
 //! first.
 
 use glam::Vec3A;
-use rayon::prelude::*;
 
 use super::BuildError;
-use super::blocks::concatenate;
+use super::blocks::gather;
 use super::bounds::Bounds;
 use super::input::Mesh;
 use super::patches::{Site, patches};
@@ -19,25 +18,25 @@ use super::tree::Entry;
 /// half, and with more than all it would be tested more often than the two apart.
 const LOOSEST: f64 = 1.0;
 
-/// A leaf for each record of the mesh, in runs.
+/// A leaf for each record of the mesh.
 pub(super) fn leaves(
     mesh: &Mesh,
     progress: &Progress,
     [start, end]: [f32; 2],
-) -> Result<Vec<Vec<Entry>>, BuildError> {
+) -> Result<Vec<Entry>, BuildError> {
     let middle = start + (end - start) * 0.3;
-    let runs =
+    let mut sites =
         mesh.map_active(&progress.stage([start, middle], mesh.primitive_count), Site::new)?;
-    let count = runs.iter().map(Vec::len).sum();
-    let mut sites = concatenate(runs, count);
-    let stage = progress.stage([middle, end], count);
-    let pair = |patch: &mut Patch, sites: &[Site]| {
+    let stage = progress.stage([middle, end], sites.len());
+    let jobs = patches(&mut sites).into_iter().map(|sites| (sites, sites.len()));
+    gather(jobs.collect(), Patch::default, |patch, sites, place| {
         stage.advance(sites.len())?;
-        let mut leaves = Vec::with_capacity(patch.pair(mesh, sites.iter().map(|site| site.id)));
-        leaves.extend(patch.records().map(|(record, bounds)| record.leaf(bounds)));
-        Ok(leaves)
-    };
-    patches(&mut sites).into_par_iter().map_init(Patch::default, pair).collect()
+        let filled = patch.pair(mesh, sites.iter().map(|site| site.id));
+        for (leaf, (record, bounds)) in place.iter_mut().zip(patch.records()) {
+            *leaf = record.leaf(bounds);
+        }
+        Ok(filled)
+    })
 }
 
 /// A triangle's position in the patch times four, plus the corner opposite one of its edges.

@@ -44,12 +44,8 @@ pub(super) struct Splitter<'a> {
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(mesh: &'a Mesh, runs: &[Vec<Entry>], options: &BuildOptions) -> Self {
-        let bounds = runs
-            .par_iter()
-            .map(|run| Summary::of(run).bounds)
-            .reduce(|| Bounds::EMPTY, Bounds::union);
-        let records = runs.iter().map(Vec::len).sum();
+    pub fn new(mesh: &'a Mesh, leaves: &[Entry], options: &BuildOptions) -> Self {
+        let (bounds, records) = (Summary::of(leaves).bounds, leaves.len());
         let spare = options.spare_references(records);
         // In a small mesh, a few records' even share of the area is already too little.
         let least_share = LEAST_OVERLAP.max(4.0 / records as f64).min(0.01);

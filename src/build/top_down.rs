@@ -25,19 +25,19 @@ pub(super) fn least_levels(leaves: usize) -> u32 {
     leaves.next_power_of_two().ilog2()
 }
 
-/// The tree over runs of leaves.
+/// The tree over `leaves`.
 pub(super) fn build(
-    runs: Vec<Vec<Entry>>,
+    leaves: Vec<Entry>,
     splitter: Option<&Splitter>,
     progress: &Progress,
     span: [f32; 2],
 ) -> Result<Tree, Cancelled> {
-    let count = runs.iter().map(Vec::len).sum();
+    let count = leaves.len();
     if count == 0 {
-        return Ok(Tree::unbuilt(runs, 0, false));
+        return Ok(Tree::unbuilt(leaves, 0, false));
     }
     let room = count + splitter.map_or(0, |splitter| splitter.spare);
-    let mut tree = Tree::unbuilt(runs, room, room > count);
+    let mut tree = Tree::unbuilt(leaves, room, room > count);
     let divider =
         Divider { first_inner: room as u32, splitter, stage: &progress.stage(span, room) };
     tree.root = divider.subtree(Range::new(&mut tree, 0..room, count, most_levels(room)), false)?.0;
@@ -205,7 +205,7 @@ mod tests {
                 Record::single(id).leaf(Bounds { min: Vec3A::ZERO, max })
             };
             let mut tree =
-                build(vec![(0..count).map(leaf).collect()], None, &progress, [0.0; 2]).unwrap();
+                build((0..count).map(leaf).collect(), None, &progress, [0.0; 2]).unwrap();
             balance(&mut tree, &progress.stage([0.0; 2], 0)).unwrap();
             let size = Collapsed::smallest(&tree).size();
             assert_eq!(size.leaf_rows, 3 * count);

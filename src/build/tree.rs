@@ -2,8 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 use glam::{Vec3, Vec4, Vec4Swizzles};
+use rayon::prelude::*;
 
-use super::blocks::concatenate;
 use super::bounds::{Bounds, XYZ, without_word};
 
 /// A leaf or an inner node: a box, and two words in the lanes that the box leaves free.
@@ -57,15 +57,12 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    /// Runs of leaves with room for `room` in all, and for their inner nodes, which are yet to be
-    /// made.
-    pub fn unbuilt(runs: Vec<Vec<Entry>>, room: usize, may_be_split: bool) -> Self {
-        Self {
-            entries: concatenate(runs, 2 * room),
-            first_inner: room as u32,
-            root: 0,
-            may_be_split,
-        }
+    /// The leaves, with room for `room` in all and for their inner nodes, which are yet to be made.
+    pub fn unbuilt(mut entries: Vec<Entry>, room: usize, may_be_split: bool) -> Self {
+        let more = 2 * room - entries.len();
+        entries.reserve_exact(more);
+        entries.par_extend(rayon::iter::repeat_n(Entry::zeroed(), more).with_min_len(1 << 14));
+        Self { entries, first_inner: room as u32, root: 0, may_be_split }
     }
 
     #[inline]
