@@ -16,7 +16,8 @@ pub const MAX_DIRECTION: f32 = (1u128 << 100) as f32;
 pub const MAX_SCALE: f32 = (1u64 << 60) as f32;
 
 /// A search is cut short if an instance's inverse transform takes the direction's longest component
-/// below this, or above its reciprocal: 2^-120.
+/// below this, or above its reciprocal: 2^-120. In any space, that component must also be at least
+/// this share of the origin's.
 pub const MIN_OBJECT_DIRECTION: f32 = 1.0 / (1u128 << 120) as f32;
 
 /// The most entries that a short stack can be given.

@@ -1,34 +1,42 @@
 // The conservative test of a ray against the four boxes of a node.
 
 struct Xrq__BoxHits {
-    // Bit i is set if the ray meets child i.
-    slots: u32,
-    // The child to visit first: the nearest, or XRQ__NEXT if the order does not matter.
-    first: u32,
+    // Bit 3 - i is set if the ray meets child i, so the highest bit is the first slot.
+    bits: u32,
+    // The bit of the nearest child that it meets, if they are ordered.
+    nearest: u32,
+}
+
+// Where the ray crosses four planes. The rounding of this one multiply-add moves a plane by two
+// roundings of its own coordinate, for which boxes are padded, and t by a share of itself.
+//
+// The result is the bits: floats that are not negative order as their bits do, and the others all
+// come out below them. Some GPUs take the extreme of three integers in one step.
+fn xrq__crossings(byte: u32, inverse_direction: f32, t_at_zero: f32) -> vec4i {
+    let planes = xrq__floats((byte >> 4u) + XRQ__NODE_PLANES);
+    return bitcast<vec4i>(fma(planes, vec4(inverse_direction), vec4(t_at_zero)));
 }
 
 fn xrq__test_boxes(ray: Xrq__LocalRay, t_min: f32, t_max: f32, node: u32, is_ordered: bool) -> Xrq__BoxHits {
-    let near = node + XRQ__NODE_PLANES + ray.near_planes;
-    let far = node + XRQ__NODE_PLANES + (ray.near_planes ^ vec3(1u));
-    // Subtracting first keeps the error relative to t, however far the ray is from the origin.
-    let near_x = (xrq__floats(near.x) - ray.origin.x) * ray.inverse_direction.x;
-    let near_y = (xrq__floats(near.y) - ray.origin.y) * ray.inverse_direction.y;
-    let near_z = (xrq__floats(near.z) - ray.origin.z) * ray.inverse_direction.z;
-    let far_x = (xrq__floats(far.x) - ray.origin.x) * ray.inverse_direction.x;
-    let far_y = (xrq__floats(far.y) - ray.origin.y) * ray.inverse_direction.y;
-    let far_z = (xrq__floats(far.z) - ray.origin.z) * ray.inverse_direction.z;
-    let enter = max(max(near_x, near_y), max(near_z, vec4(t_min)));
-    let leave = min(min(far_x, far_y), min(far_z, vec4(t_max)));
+    // Working in bytes lets the compiler cancel the shifts of its addressing.
+    let near = (vec3(node >> (XRQ__ROW_SHIFT - 4u)) | ray.near_bytes) & vec3(0xfffffff0u);
+    let far = near ^ vec3(16u);
+    let near_x = xrq__crossings(near.x, ray.inverse_direction.x, ray.t_at_zero.x);
+    let near_y = xrq__crossings(near.y, ray.inverse_direction.y, ray.t_at_zero.y);
+    let near_z = xrq__crossings(near.z, ray.inverse_direction.z, ray.t_at_zero.z);
+    let far_x = xrq__crossings(far.x, ray.inverse_direction.x, ray.t_at_zero.x);
+    let far_y = xrq__crossings(far.y, ray.inverse_direction.y, ray.t_at_zero.y);
+    let far_z = xrq__crossings(far.z, ray.inverse_direction.z, ray.t_at_zero.z);
+    var enter = max(max(max(near_x, near_y), near_z), vec4(bitcast<i32>(t_min)));
+    let leave = min(min(min(far_x, far_y), far_z), vec4(bitcast<i32>(t_max)));
 
-    // Floats that are not negative order as their bits do. With the slot in the low bits, keys never
-    // tie, and a shorter interval can cull the nearest child only along with all the others.
-    var keys = bitcast<vec4i>(enter);
+    // With the child's bit number in their low byte, distances never tie, and a shorter interval
+    // can cull the nearest child only along with all the others. Recovery relies on both.
     if is_ordered {
-        keys = (keys & vec4(0x7ffffffc)) | vec4(0, 1, 2, 3);
+        enter = (enter & vec4(-256)) | vec4(3, 2, 1, 0);
     }
-    let is_hit = keys <= bitcast<vec4i>(fma(leave, vec4(XRQ__BOX_SLACK), vec4(0x1p-126f)));
-    let bits = select(vec4(0u), vec4(1u, 2u, 4u, 8u), is_hit);
-    keys = select(vec4(0x7fffffff), keys, is_hit);
-    let nearest = u32(min(min(keys.x, keys.y), min(keys.z, keys.w))) & 3u;
-    return Xrq__BoxHits(bits.x | bits.y | bits.z | bits.w, select(XRQ__NEXT, nearest, is_ordered));
+    let is_hit = enter <= bitcast<vec4i>(fma(bitcast<vec4f>(leave), vec4(XRQ__BOX_SLACK), vec4(0x1p-126f)));
+    let bits = select(vec4(0u), vec4(8u, 4u, 2u, 1u), is_hit);
+    let keys = select(vec4(0x7fffffff), enter, is_hit);
+    return Xrq__BoxHits(bits.x | bits.y | bits.z | bits.w, u32(min(min(min(keys.x, keys.y), keys.z), keys.w)) & 3u);
 }

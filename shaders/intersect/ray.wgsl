@@ -5,10 +5,13 @@
 struct Xrq__LocalRay {
     origin: vec3f,
     inverse_direction: vec3f,
+    // The t at which each coordinate is zero.
+    t_at_zero: vec3f,
     // The direction's x and y over its z.
     slope: vec2f,
-    // Twice the scene's axis, plus one where the ray runs backward: the plane that it meets first.
-    near_planes: vec3u,
+    // Where a node's planes have the one that the ray meets first: 32 bytes for each axis of the
+    // scene, and 16 more where the ray runs backward.
+    near_bytes: vec3u,
 }
 
 fn xrq__local_ray(ray: XrqRay) -> Xrq__LocalRay {
@@ -17,15 +20,15 @@ fn xrq__local_ray(ray: XrqRay) -> Xrq__LocalRay {
     let y_is_longest = size.y > size.z;
     let origin = select(select(ray.origin, ray.origin.zxy, y_is_longest), ray.origin.yzx, x_is_longest);
     let direction = select(select(ray.direction, ray.direction.zxy, y_is_longest), ray.direction.yzx, x_is_longest);
-    let planes = select(select(vec3(0u, 2u, 4u), vec3(4u, 0u, 2u), y_is_longest), vec3(2u, 4u, 0u), x_is_longest);
+    let axes = select(select(vec3(0u, 32u, 64u), vec3(64u, 0u, 32u), y_is_longest), vec3(32u, 64u, 0u), x_is_longest);
 
-    // A component too small to matter gets a finite inverse, so that no test meets 0 * infinity.
-    let least = max(abs(direction.z) * 0x1p-64f, 0x1p-126f);
-    let is_zero = abs(direction.xy) < vec2(least);
-    let nonzero = vec3(select(direction.xy, vec2(least), is_zero), direction.z);
+    // A component too small to matter is raised until its inverse and its `t_at_zero` are finite.
+    let least = max(vec2(abs(direction.z) * 0x1p-64f), max(abs(origin.xy), vec2(1.0)) * 0x1p-126f);
+    let is_zero = abs(direction.xy) < least;
+    let nonzero = vec3(select(direction.xy, least, is_zero), direction.z);
     let inverse = 1.0 / nonzero;
     let slope = select(direction.xy * inverse.z, vec2(0.0), is_zero);
-    return Xrq__LocalRay(origin, inverse, slope, planes + (bitcast<vec3u>(nonzero) >> vec3(31u)));
+    return Xrq__LocalRay(origin, inverse, -origin * inverse, slope, axes + (bitcast<vec3u>(nonzero) >> vec3(31u)) * 16u);
 }
 
 // Readies the ray for the TLAS node that `link` names, or enters the instance that it names.
@@ -33,27 +36,25 @@ fn xrq__local_ray(ray: XrqRay) -> Xrq__LocalRay {
 fn xrq__change_space(q: ptr<function, XboxRayQuery>) -> bool {
     var ray = q.ray;
     var to_world_space = true;
+    var enters = true;
     if xrq__kind(q.link) == XRQ__KIND_INSTANCE {
         let row = xrq__row(q.link);
         let head = xrq__scene[row];
-        if (head.y & q.mask) == 0u {
-            return false;
-        }
-        if (head.y & XRQ__INSTANCE_IDENTITY) == 0u {
+        enters = (head.y & q.mask) != 0u;
+        to_world_space = (head.y & XRQ__INSTANCE_IDENTITY) != 0u || !enters;
+        if !to_world_space {
             ray = xrq__object_ray(row, ray);
-            to_world_space = false;
-            if !xrq__has_magnitude(ray.direction, XRQ__MIN_OBJECT_DIRECTION, 1.0 / XRQ__MIN_OBJECT_DIRECTION) {
-                q.cut_short = true;
-                return false;
-            }
+            enters = xrq__has_magnitude(ray.direction, XRQ__MIN_OBJECT_DIRECTION, 1.0 / XRQ__MIN_OBJECT_DIRECTION)
+                & xrq__is_in_reach(ray);
+            q.cut_short |= !enters;
         }
         q.instance = row;
         q.link = head.x;
     }
     if !(to_world_space && q.in_world_space) {
         q.local = xrq__local_ray(ray);
-        q.in_world_space = to_world_space;
     }
+    q.in_world_space = to_world_space;
     q.node_mask = select(XRQ__KIND_MASK, XRQ__KIND_MASK & ~XRQ__KIND_TLAS_NODE, to_world_space);
-    return true;
+    return enters;
 }

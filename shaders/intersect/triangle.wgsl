@@ -13,7 +13,7 @@ struct Xrq__Sheared {
 }
 
 fn xrq__shear(ray: Xrq__LocalRay, record: u32) -> Xrq__Sheared {
-    let rows = record + (ray.near_planes >> vec3(1u));
+    let rows = (record * 16u + ((ray.near_bytes >> vec3(1u)) & vec3(48u))) >> vec3(4u);
     let z = xrq__floats(rows.z) - ray.origin.z;
     let x = fma(z, vec4(-ray.slope.x), xrq__floats(rows.x) - ray.origin.x);
     let y = fma(z, vec4(-ray.slope.y), xrq__floats(rows.y) - ray.origin.y);
@@ -52,7 +52,7 @@ fn xrq__test_triangle(ray: Xrq__LocalRay, s: Xrq__Sheared, second: bool) -> Xrq_
 
     // Exact edges also keep t true on slivers and on triangles seen almost edge-on.
     let noise = max(max(abs(left.x), abs(left.y)), max(abs(left.z), 0x1p-100f));
-    if any(left == right) || abs(edges.x + edges.y + edges.z) * XRQ__MOST_CANCELLATION <= noise {
+    if any(left == right) | (abs(edges.x + edges.y + edges.z) * XRQ__MOST_CANCELLATION <= noise) {
         edges = xrq__exact_edges(x, y);
         is_inside = xrq__owns_point(edges, x, y);
     }

@@ -21,6 +21,11 @@ fn xrq__has_magnitude(v: vec3f, least: f32, most: f32) -> bool {
     return longest - bitcast<u32>(least) <= bitcast<u32>(most) - bitcast<u32>(least);
 }
 
+// Whether the origin, measured in lengths of the direction, is a number that the box test can hold.
+fn xrq__is_in_reach(ray: XrqRay) -> bool {
+    return xrq__longest(ray.origin) * XRQ__MIN_OBJECT_DIRECTION <= xrq__longest(ray.direction);
+}
+
 fn xrq__are_legal(flags: u32) -> bool {
     let sets = vec3(flags) & XRQ__EXCLUSIVE_RAY_FLAGS;
     return (flags & ~XRQ__ALL_RAY_FLAGS) == 0u && all((sets & (sets - 1u)) == vec3(0u));
@@ -31,11 +36,13 @@ fn xrq__start(q: ptr<function, XboxRayQuery>, link: u32, is_known: bool, flags: 
     let is_valid = all(vec4(
         is_known && xrq__are_legal(flags),
         xrq__has_magnitude(ray.origin, 0.0, XRQ_MAX_COORDINATE),
-        xrq__has_magnitude(ray.direction, XRQ_MIN_DIRECTION, XRQ_MAX_DIRECTION),
+        xrq__has_magnitude(ray.direction, XRQ_MIN_DIRECTION, XRQ_MAX_DIRECTION) && xrq__is_in_reach(ray),
         xrq__rank(ray.t_min) <= xrq__rank(ray.t_max) && xrq__rank(ray.t_max) <= XRQ__INFINITY_BITS,
     ));
     *q = XboxRayQuery();
     q.ray = ray;
+    // The box test compares bits, so -0 becomes 0.
+    q.ray.t_min = bitcast<f32>(xrq__rank(ray.t_min));
     q.flags = flags;
     q.mask = mask & 0xffu;
     q.wanted = vec2(true);

@@ -63,8 +63,8 @@ struct XboxRayQuery {
 
     // What to visit next, as a link whose row is absolute.
     link: u32,
-    // The deepest node with a child that was hit: its link, and in bits 3..0 the slots yet to
-    // visit. Stack entries have the same form, so a level of the tree takes at most one.
+    // The deepest node with a child that was hit: its link, and in bits 3..0 the slots 0 to 3
+    // that are yet to be visited. Stack entries have the same form, so a level of the tree takes at most one.
     group: u32,
     // The stack's height, and the height under which its entries are lost, both times its stride.
     top: u32,
@@ -173,13 +173,5 @@ fn xrq__is_blocked(q: ptr<function, XboxRayQuery>) -> bool {
     return q.committed.leaf != 0u || q.cut_short;
 }
 
-// What a visit to a leaf turned up.
-struct Xrq__Found {
-    hit: Xrq__Hit,
-    t: f32,
-    // The pair's second triangle is still to be tested.
-    repeats: bool,
-}
-
-// In place of a slot: whichever child is next in line.
-const XRQ__NEXT = 4u;
+// Not a stored kind of link: stack entries were lost, and the walk must go back up to find them.
+const XRQ__KIND_CLIMB = 3u;

@@ -10,17 +10,24 @@ fn QUERY__push(q: ptr<function, XboxRayQuery>) {
     }
 }
 
-fn QUERY__pop(q: ptr<function, XboxRayQuery>) -> bool {
-    if q.top == 0u {
-        q.link = XRQ__KIND_NOTHING;
-        return false;
-    }
-    q.top -= STORAGE_stride;
-    q.group = STORAGE_entries[q.top + STORAGE_offset()];
-    return true;
+fn QUERY__can_pop(q: ptr<function, XboxRayQuery>) -> bool {
+    return q.top != 0u;
 }
 
-fn QUERY__resume(q: ptr<function, XboxRayQuery>, slots: u32, first: u32) -> bool {
+fn QUERY__pop(q: ptr<function, XboxRayQuery>) {
+    q.top -= STORAGE_stride;
+    q.group = STORAGE_entries[q.top + STORAGE_offset()];
+}
+
+fn QUERY__link_when_empty(q: ptr<function, XboxRayQuery>) -> u32 {
+    return XRQ__KIND_NOTHING;
+}
+
+fn QUERY__climb(q: ptr<function, XboxRayQuery>) -> bool {
+    return false;
+}
+
+fn QUERY__resume(q: ptr<function, XboxRayQuery>, hits: Xrq__BoxHits, is_ordered: bool) -> bool {
     return false;
 }
 

@@ -11,36 +11,49 @@ fn QUERY__push(q: ptr<function, XboxRayQuery>) {
     q.bottom = u32(max(i32(q.bottom), i32(q.top - QUERY__DEPTH * STORAGE_stride)));
 }
 
-// Takes the top entry as the group. Failing that, it sets `link` and returns false.
-fn QUERY__pop(q: ptr<function, XboxRayQuery>) -> bool {
-    if q.top != q.bottom {
-        q.top -= STORAGE_stride;
-        q.group = STORAGE_entries[QUERY__entry(q.top)];
-        return true;
-    }
-    q.link = XRQ__KIND_NOTHING;
-    if q.top != 0u {
+fn QUERY__can_pop(q: ptr<function, XboxRayQuery>) -> bool {
+    return q.top != q.bottom;
+}
+
+fn QUERY__pop(q: ptr<function, XboxRayQuery>) {
+    q.top -= STORAGE_stride;
+    q.group = STORAGE_entries[QUERY__entry(q.top)];
+}
+
+// What is left to do when nothing can be popped.
+fn QUERY__link_when_empty(q: ptr<function, XboxRayQuery>) -> u32 {
+    return select(XRQ__KIND_CLIMB, XRQ__KIND_NOTHING, q.top == 0u);
+}
+
+// If entries were lost, goes back up to the parent of the group's node.
+fn QUERY__climb(q: ptr<function, XboxRayQuery>) -> bool {
+    let climbs = xrq__kind(q.link) == XRQ__KIND_CLIMB;
+    if climbs {
         // Instances share a BLAS, so the way up from where one was entered is in its record.
         let head = xrq__scene[q.instance];
         let node = q.group & XRQ__NODE_MASK;
         q.link = select(node + xrq__scene[xrq__row(node)].x, head.z, node == head.x);
     }
-    return false;
+    return climbs;
 }
 
 // On coming back up to a node, makes the children that were not yet visited the group.
-fn QUERY__resume(q: ptr<function, XboxRayQuery>, slots: u32, first: u32) -> bool {
-    if (q.link & XRQ__RESUME) == 0u {
-        return false;
+fn QUERY__resume(q: ptr<function, XboxRayQuery>, hits: Xrq__BoxHits, is_ordered: bool) -> bool {
+    let resumes = (q.link & XRQ__RESUME) != 0u;
+    if resumes {
+        let done = ~xrq__row(q.link) & 3u;
+        var pending = hits.bits & ((1u << done) - 1u);
+        if is_ordered {
+            pending = select(pending, hits.bits, done == hits.nearest) & ~(1u << hits.nearest);
+        }
+        q.group = (q.link & XRQ__NODE_MASK) | pending;
+        // Only a node whose entry was lost can have children left.
+        if pending != 0u && q.top != 0u {
+            q.top -= STORAGE_stride;
+            q.bottom = q.top;
+        }
     }
-    let done = xrq__row(q.link) & 3u;
-    let pending = slots & ~(1u << first) & select(0xeu << done, 0xfu, done == first);
-    q.group = (q.link & XRQ__NODE_MASK) | pending;
-    if pending != 0u && q.top != 0u {
-        q.top -= STORAGE_stride;
-        q.bottom = q.top;
-    }
-    return true;
+    return resumes;
 }
 
 fn QUERY__lose_entries(q: ptr<function, XboxRayQuery>) {

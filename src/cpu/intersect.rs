@@ -56,7 +56,7 @@ impl LocalRay {
             leave = leave.min(t(inverse > 0.0));
         }
         let slots = enter.cmple(leave * BOX_SLACK).bitmask();
-        let key = |&slot: &usize| enter[slot].to_bits() & 0x7fff_fffc;
+        let key = |&slot: &usize| (enter[slot].to_bits() & 0x7fff_ff00, 3 - slot);
         (slots, (0..4).filter(|slot| (slots >> slot) & 1 != 0).min_by_key(key).unwrap_or(0))
     }
 

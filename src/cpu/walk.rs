@@ -104,7 +104,10 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
             inside.ray.direction = apply(self.ray.direction);
             let length = inside.ray.direction.abs().max_element();
             let range = MIN_OBJECT_DIRECTION..=MIN_OBJECT_DIRECTION.recip();
-            if !(inside.ray.direction.is_finite() && range.contains(&length)) {
+            if !(inside.ray.direction.is_finite()
+                && range.contains(&length)
+                && inside.ray.is_in_reach())
+            {
                 self.cut_short = true;
                 return None;
             }

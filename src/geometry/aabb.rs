@@ -54,14 +54,12 @@ impl Aabb {
         e.x * e.y + e.y * e.z + e.z * e.x
     }
 
-    /// The box with every face moved outward by at least `margin`, and never by nothing.
+    /// The box with every face moved outward by `margin`, and by the few roundings of its own
+    /// coordinate that cover the error of the shader's box test.
     #[must_use]
     pub fn padded(self, margin: f32) -> Self {
         // The floor keeps a face at zero clear of denormals, which GPUs flush.
-        let margin = margin.max(1e-30);
-        Self {
-            min: (self.min - margin).map(f32::next_down),
-            max: (self.max + margin).map(f32::next_up),
-        }
+        let margin = |face: Vec3| face.abs() * (3.0 * f32::EPSILON) + margin.max(1e-30);
+        Self { min: self.min - margin(self.min), max: self.max + margin(self.max) }
     }
 }

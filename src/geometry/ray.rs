@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use glam::Vec3;
 
 use super::RayFlags;
-use crate::limits::{MAX_COORDINATE, MAX_DIRECTION, MIN_DIRECTION};
+use crate::limits::{MAX_COORDINATE, MAX_DIRECTION, MIN_DIRECTION, MIN_OBJECT_DIRECTION};
 
 /// The points `origin + t * direction` for t between `t_min` and `t_max`. It has the layout of
 /// WGSL's `XrqRay`.
@@ -38,7 +38,14 @@ impl Ray {
         self.origin.abs().cmple(Vec3::splat(MAX_COORDINATE)).all()
             && self.direction.is_finite()
             && (MIN_DIRECTION..=MAX_DIRECTION).contains(&self.direction.abs().max_element())
+            && self.is_in_reach()
             && (0.0..=self.t_max).contains(&self.t_min)
+    }
+
+    /// Whether the origin, measured in lengths of the direction, is a number that the shader's box
+    /// test can hold.
+    pub(crate) fn is_in_reach(&self) -> bool {
+        self.origin.abs().max_element() * MIN_OBJECT_DIRECTION <= self.direction.abs().max_element()
     }
 }
 

@@ -23,6 +23,7 @@ pub enum Variant {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum StackStorage {
     /// In workgroup memory if only compute entry points use the query and it fits, else private.
+    /// A `LongStack` is faster in private memory, and goes there.
     #[default]
     Auto,
     /// In workgroup memory, or an error.

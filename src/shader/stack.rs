@@ -19,12 +19,14 @@ pub(super) fn settle(config: &mut ShaderConfig, entries: &[Entry]) -> Result<(),
         let other_stage = users(entries, query).find(|entry| !entry.is_compute);
         // If the caller's own workgroup memory has no fixed size, nothing can be proven to fit.
         let is_unknown = users(entries, query).any(|entry| entry.workgroup_bytes.is_none());
+        // 32 entries crowd the cache out of workgroup memory, which cost 30% on an NVIDIA H200.
+        let is_long = query.variant == Variant::LongStack;
         match (query.storage, other_stage) {
             (StackStorage::Workgroup, Some(entry)) => {
                 let (query, entry_point) = (query.name.clone(), entry.name.clone());
                 return Err(ShaderError::NoWorkgroup { query, entry_point });
             }
-            (StackStorage::Auto, _) if other_stage.is_some() || is_unknown => {
+            (StackStorage::Auto, _) if other_stage.is_some() || is_unknown || is_long => {
                 query.storage = StackStorage::Private;
             }
             _ => {}

@@ -140,7 +140,7 @@ fn without_tlas(source: &str, loaded: &Loaded) -> Result<String> {
         format!("xrq__start(q, {root}u, true, flags, mask, ray); q.local = xrq__local_ray(ray);");
     let edits = [
         ("xrq__start(q, header.x, header.y == XRQ__TLAS_TAG, flags, mask, ray);", start.as_str()),
-        ("if xrq__may_change_space(q) &&", "if false &&"),
+        ("= xrq__may_change_space(q);", "= false;"),
     ];
     edits.into_iter().try_fold(source.to_owned(), |source, (old, new)| {
         anyhow::ensure!(source.contains(old), "the header no longer holds `{old}`");
