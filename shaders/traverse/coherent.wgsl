@@ -4,15 +4,11 @@
 
 @diagnostic(off, subgroup_uniformity)
 fn QUERY__may_change_space(q: ptr<function, XboxRayQuery>) -> bool {
-    let kind = xrq__kind(q.link);
-    let any_in_blas = subgroupAny(kind != XRQ__KIND_TLAS_NODE && kind != XRQ__KIND_INSTANCE);
-    let any_at_node = subgroupAny(kind == XRQ__KIND_TLAS_NODE);
-    return !any_in_blas && (kind == XRQ__KIND_TLAS_NODE || !any_at_node);
+    let is_at_node = xrq__kind(q.link) == XRQ__KIND_TLAS_NODE;
+    return is_at_node | !subgroupAny(is_at_node);
 }
 
-// A lane that leaves even an untransformed instance stops at the TLAS and waits for the others.
-fn QUERY__changed_space(q: ptr<function, XboxRayQuery>) {
-    if xrq__kind(q.link) != XRQ__KIND_TLAS_NODE {
-        q.node_mask = XRQ__KIND_MASK;
-    }
+// A lane finishes its instance, and then waits for the others at the end of the inner loop.
+fn QUERY__stays_in_blas(q: ptr<function, XboxRayQuery>) -> bool {
+    return xrq__is_triangles(q.link) | (xrq__kind(q.link) == 0u);
 }

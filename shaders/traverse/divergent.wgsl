@@ -4,4 +4,6 @@ fn QUERY__may_change_space(q: ptr<function, XboxRayQuery>) -> bool {
     return true;
 }
 
-fn QUERY__changed_space(q: ptr<function, XboxRayQuery>) {}
+fn QUERY__stays_in_blas(q: ptr<function, XboxRayQuery>) -> bool {
+    return false;
+}

@@ -1,8 +1,8 @@
 // The one traversal loop, for both levels and all variants. QUERY stands for the configuration's
 // name and STORAGE for where its stack is kept.
 //
-// The loop has no exit but its condition, and what is left to do is always in `link`. So if a
-// driver ends it early, as Mesa 22 does after 65,535 rounds, the query still knows.
+// The loops have no exit but their conditions, and what is left to do is always in `link`. So if a
+// driver ends them early, as Mesa 22 does after 65,535 rounds, the query still knows.
 
 // The query's flags, in a form from which the compiler can see those that are fixed or ruled out.
 fn QUERY__flags(q: ptr<function, XboxRayQuery>) -> u32 {
@@ -113,6 +113,16 @@ fn QUERY__visit_triangles(q: ptr<function, XboxRayQuery>, pauses: bool, state: p
     }
 }
 
+// Separate loops for nodes and for leaves leave lanes idle for longer: 15% slower on an NVIDIA H200.
+fn QUERY__visit_node_and_triangles(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<function, QUERY__State>) {
+    if ((q.link & q.node_mask) == 0u) & QUERY__may_step(q) {
+        QUERY__visit_node(q);
+    }
+    if xrq__is_triangles(q.link) & QUERY__may_step(q) {
+        QUERY__visit_triangles(q, pauses, state);
+    }
+}
+
 // Takes the steps that most rounds of the loop do not need.
 fn QUERY__visit_other(q: ptr<function, XboxRayQuery>, may_change_space: bool, pauses: bool, state: ptr<function, QUERY__State>) {
     var is_done = false;
@@ -128,7 +138,6 @@ fn QUERY__visit_other(q: ptr<function, XboxRayQuery>, may_change_space: bool, pa
             QUERY__count_step(q);
         }
         is_done = !xrq__change_space(q);
-        QUERY__changed_space(q);
     }
     if is_done {
         QUERY__advance(q, false, 0u);
@@ -136,9 +145,6 @@ fn QUERY__visit_other(q: ptr<function, XboxRayQuery>, may_change_space: bool, pa
 }
 
 // Searches until the end, or, if it `pauses`, until a candidate waits for the caller.
-//
-// Each round gives every kind of step one turn. Inner loops for nodes and for leaves leave lanes
-// idle for longer, and were 15% slower on an NVIDIA H200.
 fn QUERY__walk(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<function, QUERY__State>) -> bool {
     q.candidate = Xrq__Hit();
     if !q.started || STORAGE_offset() >= STORAGE_stride {
@@ -151,11 +157,15 @@ fn QUERY__walk(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<function
         if !xrq__is_triangles(q.link) & ((q.link & q.node_mask) != 0u) {
             QUERY__visit_other(q, may_change_space, pauses, state);
         }
-        if ((q.link & q.node_mask) == 0u) & QUERY__may_step(q) {
-            QUERY__visit_node(q);
-        }
-        if xrq__is_triangles(q.link) & QUERY__may_step(q) {
-            QUERY__visit_triangles(q, pauses, state);
+        loop {
+            QUERY__visit_node_and_triangles(q, pauses, state);
+            // A second turn halves the cost of looping: 4% on an NVIDIA H200. It would copy the hook.
+            if !QUERY__HAS_ANY_HIT {
+                QUERY__visit_node_and_triangles(q, pauses, state);
+            }
+            continuing {
+                break if !(QUERY__stays_in_blas(q) & QUERY__may_step(q));
+            }
         }
     }
     if xrq__has_work(q) && q.candidate.leaf == 0u {

@@ -58,8 +58,9 @@ impl TlasOptions {
 
     /// How many leaves the tree may have beyond one for each instance.
     fn extra_leaves(&self, instances: usize) -> usize {
-        let factor: f32 = std::env::var("XRQ_OPEN").map_or(7.0, |v| v.parse().unwrap());
-        if self.open_instances { ((instances as f32 * factor) as usize).min(1 << 16) } else { 0 }
+        // Between 3 and 80 for each instance, 7 traced fastest on an NVIDIA H200. The cap keeps the
+        // build quick, and costs little: only the largest instances gain from being opened.
+        if self.open_instances { instances.saturating_mul(7).min(1 << 16) } else { 0 }
     }
 }
 
