@@ -7,6 +7,8 @@ mod archive;
 mod atomic_file;
 mod build;
 pub mod cpu;
+#[cfg(all(feature = "gpu", not(target_family = "wasm")))]
+pub mod doctor;
 pub mod format;
 mod geometry;
 #[cfg(feature = "gpu")]

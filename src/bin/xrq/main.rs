@@ -2,6 +2,7 @@
 
 mod bench;
 mod build;
+mod doctor;
 mod options;
 mod progress;
 mod render;
@@ -30,6 +31,8 @@ enum Command {
     Build(build::Arguments),
     /// Print the WGSL header for a configuration.
     Shader(shader::Arguments),
+    /// Describe the adapter, and run the hard cases on its driver.
+    Doctor(doctor::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Build(arguments) => build::run(&arguments),
         Command::Shader(arguments) => shader::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
