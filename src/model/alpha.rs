@@ -119,7 +119,7 @@ impl AlphaTable {
         let texel = |at: Vec2| {
             let [x, y] =
                 [0, 1].map(|axis| wrap(at[axis], size[axis], (sampling >> (2 * axis)) & 3));
-            let index = y * u64::from(width) + x;
+            let index = (y * u64::from(width)).checked_add(x)?;
             let word = texels.get(usize::try_from(index / 4).ok()?)?;
             Some(f32::from(word.to_le_bytes()[index as usize % 4]) / 255.0)
         };
