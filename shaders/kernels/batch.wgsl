@@ -22,6 +22,8 @@ struct XrqBatch {
     // Bindings start at aligned offsets, so each buffer has some words to skip.
     ray_words: u32,
     hit_words: u32,
+    // Which of the kernel's dispatches over these rays this is.
+    phase: u32,
 }
 
 @group(0) @binding(1) var<uniform> xrq__batch: XrqBatch;

@@ -47,6 +47,7 @@ fn xrq__batch_any_hit(q: ptr<function, XboxRayQuery>, list: ptr<function, Xrq__N
         is_new = is_new && !xrq__nearest_is_same(hit, other);
         place += u32(xrq__nearest_is_before(other, hit));
     }
+    let saw_all = seen == list.count;
     var free = place;
     if is_new && place < xrq__batch.hits_per_ray {
         list.count = min(list.count + 1u, xrq__batch.hits_per_ray);
@@ -54,13 +55,25 @@ fn xrq__batch_any_hit(q: ptr<function, XboxRayQuery>, list: ptr<function, Xrq__N
             xrq__batch_store(list.first + free, xrq__nearest_load(list.first + free - 1u));
         }
         xrq__batch_store(list.first + place, hit);
-        seen += 1u;
     }
-    if seen < list.count || free > place {
+    if !saw_all || free > place {
         // The driver ended one of the loops early.
         xrq__give_up(q);
     } else if list.count == xrq__batch.hits_per_ray {
         xrq_shorten_interval(q, xrq__nearest_load(list.first + list.count - 1u).t);
+    }
+}
+
+// Copies how the search ended from a ray's first record to the others. It has a dispatch of its
+// own, since a driver that ended the search's loops would end this one too.
+fn xrq__nearest_spread(first: u32) {
+    let status = xrq__batch_hits[xrq__batch.hit_words + 9u * first + 7u];
+    let iterations = xrq__batch_hits[xrq__batch.hit_words + 9u * first + 8u];
+    for (var i = 1u; i < xrq__batch.hits_per_ray; i++) {
+        var hit = xrq__nearest_load(first + i);
+        hit.status = select(hit.status, status, status >= XRQ__BATCH_INVALID);
+        hit.iterations = iterations;
+        xrq__batch_store(first + i, hit);
     }
 }
 
@@ -71,6 +84,10 @@ fn xrq__batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invo
     }
     xrq_begin(lane);
     var list = Xrq__Nearest(id.x * xrq__batch.hits_per_ray, 0u);
+    if xrq__batch.phase == 1u {
+        xrq__nearest_spread(list.first);
+        return;
+    }
     for (var i = 0u; i < xrq__batch.hits_per_ray; i++) {
         xrq__batch_store(list.first + i, xrq__batch_miss());
     }
@@ -83,10 +100,8 @@ fn xrq__batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invo
     xrq_set_max_num_iterations(&q, xrq__batch.max_iterations);
     xrq_proceed(&q, &list);
 
-    for (var i = 0u; i < xrq__batch.hits_per_ray; i++) {
-        var hit = xrq__nearest_load(list.first + i);
-        hit.status = xrq__batch_status(&q, hit.status);
-        hit.iterations = xrq_current_num_iterations(&q);
-        xrq__batch_store(list.first + i, hit);
-    }
+    var hit = xrq__nearest_load(list.first);
+    hit.status = xrq__batch_status(&q, hit.status);
+    hit.iterations = xrq_current_num_iterations(&q);
+    xrq__batch_store(list.first, hit);
 }

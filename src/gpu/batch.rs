@@ -81,6 +81,7 @@ struct Parameters {
     count: u32,
     ray_words: u32,
     hit_words: u32,
+    phase: u32,
 }
 
 /// A compute pipeline that turns [`Ray`]s into [`Hit`]s.
@@ -177,7 +178,9 @@ impl BatchTracer {
 
         let step = self.rays_per_dispatch();
         let alignment = u64::from(self.device.limits().min_storage_buffer_offset_alignment);
-        for first in (0..count).step_by(step as usize) {
+        // Several hits take a second dispatch, which gives them all the status of the search.
+        let phases = |first| (0..self.hits_per_ray.min(2)).map(move |phase| (first, phase));
+        for (first, phase) in (0..count).step_by(step as usize).flat_map(phases) {
             let count = step.min(count - first);
             let (rays, ray_words) = window(rays, first * ray_bytes, count * ray_bytes, alignment);
             let (hits, hit_words) = window(hits, first * hit_bytes, count * hit_bytes, alignment);
@@ -193,6 +196,7 @@ impl BatchTracer {
                     count: count as u32,
                     ray_words,
                     hit_words,
+                    phase,
                 },
             )?;
             let resources = [parameters.as_entire_binding(), rays, hits];
