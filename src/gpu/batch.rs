@@ -108,12 +108,12 @@ impl BatchConfig {
             .into_iter()
             .flatten()
             .try_for_each(|name| check_name("a hook", name))?;
-        let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(q)"));
-        let intersect = intersection.as_ref().map(|name| format!("{name}(q);"));
+        let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(xrq__q)"));
+        let intersect = intersection.as_ref().map(|name| format!("{name}(xrq__q);"));
         let source = format!(
             "{wgsl}\n{}\n{kernel}\n\
-             fn xrq__batch_is_solid(q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
-             fn xrq__batch_intersect(q: ptr<function, XboxRayQuery>, state: ptr<function, {state}>) {{ {} }}\n",
+             fn xrq__batch_is_solid(xrq__q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
+             fn xrq__batch_intersect(xrq__q: ptr<function, XboxRayQuery>, xrq__state: ptr<function, {state}>) {{ {} }}\n",
             include_str!("../../shaders/kernels/batch.wgsl"),
             intersect.as_deref().unwrap_or_default(),
         );

@@ -102,12 +102,12 @@ fn instantiate(query: &QueryConfig) -> String {
     if let Some(state) = &hooks.state {
         text += &format!("alias {name}__State = {state};\n");
     }
-    let arguments = if hooks.state.is_some() { "q, state" } else { "q" };
+    let arguments = if hooks.state.is_some() { "xrq__q, xrq__state" } else { "xrq__q" };
     for (role, hook) in [("any_hit", &hooks.any_hit), ("intersection", &hooks.intersection)] {
         let call = hook.as_ref().map_or(String::new(), |hook| format!(" {hook}({arguments}); "));
         text += &format!(
             "const {name}__HAS_{} = {};\n\
-             fn {name}__{role}(q: ptr<function, XboxRayQuery>, state: ptr<function, {name}__State>) {{{call}}}\n",
+             fn {name}__{role}(xrq__q: ptr<function, XboxRayQuery>, xrq__state: ptr<function, {name}__State>) {{{call}}}\n",
             role.to_uppercase(),
             hook.is_some(),
         );
