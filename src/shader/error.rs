@@ -40,6 +40,11 @@ pub enum ShaderError {
     )]
     WorkgroupSize { entry_point: String },
     #[error(
+        "query `{query}` keeps its stack in workgroup memory, so a header for it needs \
+         `ShaderConfig::workgroup_size`"
+    )]
+    UnknownWorkgroupSize { query: String },
+    #[error(
         "query `{query}`: its stack needs {needed} bytes of workgroup memory, and {free} are free"
     )]
     WorkgroupMemory { query: String, needed: u64, free: u32 },

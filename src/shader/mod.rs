@@ -51,10 +51,16 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
 }
 
 /// The header alone, for a caller that joins its own shaders: it goes before their text. Nothing
-/// about that text is checked, so `config` must state the workgroup size, and a stage other than
-/// compute needs [`StackStorage::Private`].
+/// about that text is checked, so the stack is in workgroup memory only if `config` states the
+/// workgroup size, and a stage other than compute then needs [`StackStorage::Private`].
 pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, ShaderError> {
     let (mut config, warnings) = checked(config)?;
+    for query in config.queries.iter_mut().filter(|_| config.workgroup_size.is_none()) {
+        if query.storage == StackStorage::Workgroup {
+            return Err(ShaderError::UnknownWorkgroupSize { query: query.name.clone() });
+        }
+        query.storage = StackStorage::Private;
+    }
     stack::settle(&mut config, &[])?;
     let iterations = Iterations { counted: counts_iterations, limited: counts_iterations };
     let source = format!("{}{}", directives(&config), header::write(&config, iterations));
