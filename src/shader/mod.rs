@@ -28,6 +28,8 @@ pub struct Shader {
 ///
 /// The caller's text comes first, so every compiler's messages carry the caller's line numbers.
 pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderError> {
+    // Some editors write this mark, which WGSL does not allow.
+    let source = source.trim_start_matches('\u{feff}');
     let iterations = Iterations {
         counted: source.contains("xrq_current_num_iterations"),
         limited: source.contains("xrq_set_max_num_iterations"),
@@ -70,7 +72,8 @@ pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, 
 /// Checks that a complete shader which was composed earlier reads the format that this library
 /// writes. With any other, all its rays would be refused as invalid.
 pub fn check_header_version(source: &str) -> Result<(), ShaderError> {
-    let module = reflect::parse(source.trim_start_matches(ENABLE_SUBGROUPS), source.len())?;
+    let source = source.trim_start_matches('\u{feff}').trim_start_matches(ENABLE_SUBGROUPS);
+    let module = reflect::parse(source, source.len())?;
     match reflect::constant(&module, "XRQ_FORMAT_VERSION") {
         Some(VERSION) => Ok(()),
         found => Err(ShaderError::Version { found }),
