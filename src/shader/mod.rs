@@ -44,7 +44,9 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
     let draft = format!("{source}\n{}", header::write(&draft, iterations));
     let entries = reflect::parse(&draft, source.len())
         .and_then(|module| reflect::entries(&module, &draft, source.len()))
-        .map_err(|error| blame_hook(&config, error))?;
+        .map_err(|error| {
+            reflect::unfinished(source).unwrap_or_else(|| blame_hook(&config, error))
+        })?;
 
     stack::settle(&mut config, &entries)?;
     let source = format!("{}{source}\n{}", directives(&config), header::write(&config, iterations));

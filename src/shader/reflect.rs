@@ -30,6 +30,16 @@ pub(super) fn parse(source: &str, own_bytes: usize) -> Result<Module, ShaderErro
     })
 }
 
+/// The error in a text that ends in the middle of something. With the header after it, the parser
+/// would stumble there instead.
+pub(super) fn unfinished(source: &str) -> Option<ShaderError> {
+    let source = source.trim_end();
+    let error = naga::front::wgsl::parse_str(source).err()?;
+    let at =
+        error.location(source).filter(|at| (at.offset + at.length) as usize == source.len())?;
+    Some(ShaderError::Wgsl { report: error.emit_to_string(source), line: Some(at.line_number) })
+}
+
 /// Validates `module` and describes its entry points.
 pub(super) fn entries(
     module: &Module,
