@@ -8,8 +8,8 @@ use crate::limits::MAX_HITS_PER_RAY;
 use crate::model::AlphaTable;
 use crate::shader::check_name;
 use crate::{
-    Hit, Hooks, QueryConfig, Ray, Scene, Shader, ShaderConfig, TlasHandle, TraceOptions, Variant,
-    compose,
+    Hit, Hooks, QueryConfig, Ray, Scene, SceneError, Shader, ShaderConfig, TlasHandle,
+    TraceOptions, Variant, compose,
 };
 
 const WORKGROUP_SIZE: u64 = 64;
@@ -169,6 +169,9 @@ impl BatchTracer {
         hits: wgpu::BufferSlice<'_>,
     ) -> Result<(), TraceError> {
         scene.instances(batch.tlas)?;
+        if !scene.is_prepared_for(&self.device) {
+            return Err(SceneError::NotPrepared.into());
+        }
         if batch.hook_bindings.is_none() && self.shader.uses_group(1) {
             return Err(TraceError::MissingBindings);
         }

@@ -75,6 +75,10 @@ impl Scene {
         self.mirror = None;
     }
 
+    pub(super) fn is_prepared_for(&self, device: &wgpu::Device) -> bool {
+        self.mirror.as_ref().is_some_and(|mirror| mirror.device == *device)
+    }
+
     /// `limits`, raised as far as this scene needs. Ask for these when you create the device.
     pub fn required_limits(&self, mut limits: wgpu::Limits) -> wgpu::Limits {
         for limit in [&mut limits.max_storage_buffer_binding_size, &mut limits.max_buffer_size] {

@@ -28,7 +28,7 @@ pub enum SceneError {
     DeviceLimit { limit: &'static str, size_bytes: u64, allowed: u64 },
     #[error("the device gave no memory for an upload of {size_bytes} bytes: it is full or lost")]
     Upload { size_bytes: u64 },
-    #[error("the scene is not on the GPU: call `Scene::prepare` first")]
+    #[error("the scene is not on this GPU: call `Scene::prepare` first")]
     NotPrepared,
     #[error(
         "query `{query}` is ShortStackNoMultibox, but the scene holds a BLAS from the offline \
