@@ -47,10 +47,12 @@ impl Store {
     }
 
     pub fn free(&mut self, range: Range<u32>) {
-        if range.end as usize == self.rows.len() {
-            self.rows.truncate(range.start as usize);
-        }
+        let is_last = range.end as usize == self.rows.len();
         self.free.free_range(range);
+        if is_last {
+            let end = self.free.allocated_ranges().last().map_or(Node::ROWS, |range| range.end);
+            self.rows.truncate(end as usize);
+        }
     }
 
     /// Hands out `range` to be written whole.
