@@ -151,7 +151,8 @@ impl Scene {
         instances: &[Instance<BlasHandle>],
         options: TlasOptions,
     ) -> Result<TlasHandle, SceneError> {
-        let header_row = match self.spare_headers.pop() {
+        let spare = self.spare_headers.pop();
+        let header_row = match spare {
             Some(row) => row,
             None => self.store.allocate(1)?.start,
         };
@@ -161,6 +162,10 @@ impl Scene {
         self.tlases.insert(handle, Tlas::new(header_row, options));
         if let Err(error) = self.set_instances(handle, instances) {
             self.remove_tlas(handle)?;
+            if spare.is_none() {
+                self.spare_headers.pop();
+                self.store.free(header_row..header_row + Node::ROWS);
+            }
             return Err(error);
         }
         Ok(handle)
