@@ -85,17 +85,18 @@ impl Gpu {
         }
     }
 
-    /// Submits what `record` records and waits until the GPU has done it.
+    /// Submits what `record` records and waits until the GPU has done it. That goes for work
+    /// recorded before an error too, since a scene counts on the uploads that it has recorded.
     pub fn submit<T>(
         &self,
         record: impl FnOnce(&mut wgpu::CommandEncoder) -> Result<T, TraceError>,
     ) -> Result<T, TraceError> {
         self.checked(|| {
             let mut encoder = self.device.create_command_encoder(&Default::default());
-            let result = record(&mut encoder)?;
+            let result = record(&mut encoder);
             self.queue.submit([encoder.finish()]);
-            self.wait()?;
-            Ok(result)
+            let waited = self.wait();
+            result.and_then(|result| waited.map(|()| result))
         })
     }
 
