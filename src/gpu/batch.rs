@@ -8,8 +8,8 @@ use crate::limits::MAX_HITS_PER_RAY;
 use crate::model::AlphaTable;
 use crate::shader::check_name;
 use crate::{
-    Hit, Hooks, QueryConfig, Ray, Scene, Shader, ShaderConfig, TlasHandle, TraceOptions, Variant,
-    compose,
+    Hit, Hooks, QueryConfig, Ray, Scene, SceneError, Shader, ShaderConfig, TlasHandle,
+    TraceOptions, Variant, compose,
 };
 
 const WORKGROUP_SIZE: u64 = 64;
@@ -81,6 +81,7 @@ struct Parameters {
     count: u32,
     ray_words: u32,
     hit_words: u32,
+    phase: u32,
 }
 
 /// A compute pipeline that turns [`Ray`]s into [`Hit`]s.
@@ -107,12 +108,12 @@ impl BatchConfig {
             .into_iter()
             .flatten()
             .try_for_each(|name| check_name("a hook", name))?;
-        let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(q)"));
-        let intersect = intersection.as_ref().map(|name| format!("{name}(q);"));
+        let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(xrq__q)"));
+        let intersect = intersection.as_ref().map(|name| format!("{name}(xrq__q);"));
         let source = format!(
             "{wgsl}\n{}\n{kernel}\n\
-             fn xrq__batch_is_solid(q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
-             fn xrq__batch_intersect(q: ptr<function, XboxRayQuery>, state: ptr<function, {state}>) {{ {} }}\n",
+             fn xrq__batch_is_solid(xrq__q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
+             fn xrq__batch_intersect(xrq__q: ptr<function, XboxRayQuery>, xrq__state: ptr<function, {state}>) {{ {} }}\n",
             include_str!("../../shaders/kernels/batch.wgsl"),
             intersect.as_deref().unwrap_or_default(),
         );
@@ -168,6 +169,9 @@ impl BatchTracer {
         hits: wgpu::BufferSlice<'_>,
     ) -> Result<(), TraceError> {
         scene.instances(batch.tlas)?;
+        if !scene.is_prepared_for(&self.device) {
+            return Err(SceneError::NotPrepared.into());
+        }
         if batch.hook_bindings.is_none() && self.shader.uses_group(1) {
             return Err(TraceError::MissingBindings);
         }
@@ -177,7 +181,9 @@ impl BatchTracer {
 
         let step = self.rays_per_dispatch();
         let alignment = u64::from(self.device.limits().min_storage_buffer_offset_alignment);
-        for first in (0..count).step_by(step as usize) {
+        // Several hits take a second dispatch, which gives them all the status of the search.
+        let phases = |first| (0..self.hits_per_ray.min(2)).map(move |phase| (first, phase));
+        for (first, phase) in (0..count).step_by(step as usize).flat_map(phases) {
             let count = step.min(count - first);
             let (rays, ray_words) = window(rays, first * ray_bytes, count * ray_bytes, alignment);
             let (hits, hit_words) = window(hits, first * hit_bytes, count * hit_bytes, alignment);
@@ -193,6 +199,7 @@ impl BatchTracer {
                     count: count as u32,
                     ray_words,
                     hit_words,
+                    phase,
                 },
             )?;
             let resources = [parameters.as_entire_binding(), rays, hits];

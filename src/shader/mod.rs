@@ -28,6 +28,8 @@ pub struct Shader {
 ///
 /// The caller's text comes first, so every compiler's messages carry the caller's line numbers.
 pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderError> {
+    // Some editors write this mark, which WGSL does not allow.
+    let source = source.trim_start_matches('\u{feff}');
     let iterations = Iterations {
         counted: source.contains("xrq_current_num_iterations"),
         limited: source.contains("xrq_set_max_num_iterations"),
@@ -42,7 +44,9 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
     let draft = format!("{source}\n{}", header::write(&draft, iterations));
     let entries = reflect::parse(&draft, source.len())
         .and_then(|module| reflect::entries(&module, &draft, source.len()))
-        .map_err(|error| blame_hook(&config, error))?;
+        .map_err(|error| {
+            reflect::unfinished(source).unwrap_or_else(|| blame_hook(&config, error))
+        })?;
 
     stack::settle(&mut config, &entries)?;
     let source = format!("{}{source}\n{}", directives(&config), header::write(&config, iterations));
@@ -51,10 +55,16 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
 }
 
 /// The header alone, for a caller that joins its own shaders: it goes before their text. Nothing
-/// about that text is checked, so `config` must state the workgroup size, and a stage other than
-/// compute needs [`StackStorage::Private`].
+/// about that text is checked, so the stack is in workgroup memory only if `config` states the
+/// workgroup size, and a stage other than compute then needs [`StackStorage::Private`].
 pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, ShaderError> {
     let (mut config, warnings) = checked(config)?;
+    for query in config.queries.iter_mut().filter(|_| config.workgroup_size.is_none()) {
+        if query.storage == StackStorage::Workgroup {
+            return Err(ShaderError::UnknownWorkgroupSize { query: query.name.clone() });
+        }
+        query.storage = StackStorage::Private;
+    }
     stack::settle(&mut config, &[])?;
     let iterations = Iterations { counted: counts_iterations, limited: counts_iterations };
     let source = format!("{}{}", directives(&config), header::write(&config, iterations));
@@ -64,7 +74,8 @@ pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, 
 /// Checks that a complete shader which was composed earlier reads the format that this library
 /// writes. With any other, all its rays would be refused as invalid.
 pub fn check_header_version(source: &str) -> Result<(), ShaderError> {
-    let module = reflect::parse(source.trim_start_matches(ENABLE_SUBGROUPS), source.len())?;
+    let source = source.trim_start_matches('\u{feff}').trim_start_matches(ENABLE_SUBGROUPS);
+    let module = reflect::parse(source, source.len())?;
     match reflect::constant(&module, "XRQ_FORMAT_VERSION") {
         Some(VERSION) => Ok(()),
         found => Err(ShaderError::Version { found }),
