@@ -13,14 +13,14 @@ struct Xrq__BoxHits {
 // The result is the bits: floats that are not negative order as their bits do, and the others all
 // come out below them. Some GPUs take the extreme of three integers in one step.
 fn xrq__crossings(byte: u32, inverse_direction: f32, t_at_zero: f32) -> vec4i {
-    let planes = xrq__floats((byte >> 4u) + XRQ__NODE_PLANES);
+    let planes = xrq__floats(byte >> 4u);
     return bitcast<vec4i>(fma(planes, vec4(inverse_direction), vec4(t_at_zero)));
 }
 
 fn xrq__test_boxes(ray: Xrq__LocalRay, t_min: f32, t_max: f32, node: u32, is_ordered: bool) -> Xrq__BoxHits {
     // Working in bytes lets the compiler cancel the shifts of its addressing.
     let near = (vec3(node >> (XRQ__ROW_SHIFT - 4u)) | ray.near_bytes) & vec3(0xfffffff0u);
-    let far = near ^ vec3(16u);
+    let far = near ^ vec3(XRQ__NODE_HIGH * 16u);
     let near_x = xrq__crossings(near.x, ray.inverse_direction.x, ray.t_at_zero.x);
     let near_y = xrq__crossings(near.y, ray.inverse_direction.y, ray.t_at_zero.y);
     let near_z = xrq__crossings(near.z, ray.inverse_direction.z, ray.t_at_zero.z);

@@ -9,8 +9,8 @@ struct Xrq__LocalRay {
     t_at_zero: vec3f,
     // The direction's x and y over its z.
     slope: vec2f,
-    // Where a node's planes have the one that the ray meets first: 32 bytes for each axis of the
-    // scene, and 16 more where the ray runs backward.
+    // Where in a node the plane is that the ray meets first: a row for each axis of the scene, among
+    // the high sides if the ray runs backward.
     near_bytes: vec3u,
 }
 
@@ -20,7 +20,7 @@ fn xrq__local_ray(ray: XrqRay) -> Xrq__LocalRay {
     let y_is_longest = size.y > size.z;
     let origin = select(select(ray.origin, ray.origin.zxy, y_is_longest), ray.origin.yzx, x_is_longest);
     let direction = select(select(ray.direction, ray.direction.zxy, y_is_longest), ray.direction.yzx, x_is_longest);
-    let axes = select(select(vec3(0u, 32u, 64u), vec3(64u, 0u, 32u), y_is_longest), vec3(32u, 64u, 0u), x_is_longest);
+    let axes = select(select(vec3(0u, 16u, 32u), vec3(32u, 0u, 16u), y_is_longest), vec3(16u, 32u, 0u), x_is_longest);
 
     // A component too small to matter is raised until its inverse and its `t_at_zero` are finite.
     let least = max(vec2(abs(direction.z) * 0x1p-64f), max(abs(origin.xy), vec2(1.0)) * 0x1p-126f);
@@ -28,7 +28,7 @@ fn xrq__local_ray(ray: XrqRay) -> Xrq__LocalRay {
     let nonzero = vec3(select(direction.xy, least, is_zero), direction.z);
     let inverse = 1.0 / nonzero;
     let slope = select(direction.xy * inverse.z, vec2(0.0), is_zero);
-    return Xrq__LocalRay(origin, inverse, -origin * inverse, slope, axes + (bitcast<vec3u>(nonzero) >> vec3(31u)) * 16u);
+    return Xrq__LocalRay(origin, inverse, -origin * inverse, slope, axes + (bitcast<vec3u>(nonzero) >> vec3(31u)) * (XRQ__NODE_HIGH * 16u));
 }
 
 // Readies the ray for the TLAS node that `link` names, or enters the instance that it names.

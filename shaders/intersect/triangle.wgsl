@@ -13,7 +13,7 @@ struct Xrq__Sheared {
 }
 
 fn xrq__shear(ray: Xrq__LocalRay, record: u32) -> Xrq__Sheared {
-    let rows = (record * 16u + ((ray.near_bytes >> vec3(1u)) & vec3(48u))) >> vec3(4u);
+    let rows = record + ((ray.near_bytes >> vec3(4u)) & vec3(3u));
     let z = xrq__floats(rows.z) - ray.origin.z;
     let x = fma(z, vec4(-ray.slope.x), xrq__floats(rows.x) - ray.origin.x);
     let y = fma(z, vec4(-ray.slope.y), xrq__floats(rows.y) - ray.origin.y);

@@ -32,7 +32,7 @@ fn QUERY__climb(q: ptr<function, XboxRayQuery>) -> bool {
         // Instances share a BLAS, so the way up from where one was entered is in its record.
         let head = xrq__scene[q.instance];
         let node = q.group & XRQ__NODE_MASK;
-        q.link = select(node + xrq__scene[xrq__row(node)].x, head.z, node == head.x);
+        q.link = select(node + xrq__scene[xrq__row(node) + XRQ__NODE_PARENT].x, head.z, node == head.x);
     }
     return climbs;
 }

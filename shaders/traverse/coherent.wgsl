@@ -8,7 +8,13 @@ fn QUERY__may_change_space(q: ptr<function, XboxRayQuery>) -> bool {
     return is_at_node | !subgroupAny(is_at_node);
 }
 
-// A lane finishes its instance, and then waits for the others at the end of the inner loop.
-fn QUERY__stays_in_blas(q: ptr<function, XboxRayQuery>) -> bool {
-    return xrq__is_triangles(q.link) | (xrq__kind(q.link) == 0u);
+// A lane finishes its instance, and then waits here for the others.
+fn QUERY__descend(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<function, QUERY__State>) {
+    loop {
+        QUERY__take_turns(q, pauses, state);
+        continuing {
+            let is_in_blas = xrq__is_triangles(q.link) | (xrq__kind(q.link) == 0u);
+            break if !(is_in_blas & QUERY__may_step(q));
+        }
+    }
 }

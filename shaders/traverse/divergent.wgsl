@@ -4,6 +4,6 @@ fn QUERY__may_change_space(q: ptr<function, XboxRayQuery>) -> bool {
     return true;
 }
 
-fn QUERY__stays_in_blas(q: ptr<function, XboxRayQuery>) -> bool {
-    return false;
+fn QUERY__descend(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<function, QUERY__State>) {
+    QUERY__take_turns(q, pauses, state);
 }

@@ -49,8 +49,9 @@ impl LocalRay {
         let (mut enter, mut leave) = (Vec4::splat(t_min), Vec4::splat(t_max));
         for (i, &axis) in self.axes.iter().enumerate() {
             let inverse = self.inverse_direction[i];
-            let t = |side: bool| {
-                (Vec4::from(node.planes[axis][usize::from(side)]) - self.origin[i]) * inverse
+            let t = |is_high: bool| {
+                (Vec4::from(if is_high { node.high } else { node.low }[axis]) - self.origin[i])
+                    * inverse
             };
             enter = enter.max(t(inverse < 0.0));
             leave = leave.min(t(inverse > 0.0));

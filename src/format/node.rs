@@ -1,26 +1,27 @@
 //! The four-wide node that BLASes and TLASes share.
 
 use bytemuck::{Pod, Zeroable};
-use glam::Vec3;
 
 use super::{Link, ROW_BYTES, Row};
 use crate::Aabb;
 
 /// Four children with their boxes, in one 128-byte cache line.
 ///
-/// Each plane has a row of its own, so a ray picks its near and far planes by address. The links
-/// come last to share a 32-byte sector with a plane row, which has then already fetched them.
+/// Each plane has a row of its own, so a ray picks its near and far planes by address, and they
+/// differ in one bit of it. The links share a 32-byte sector with a plane, which fetches them.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 pub struct Node {
+    /// The low sides of the boxes, by axis and slot.
+    pub low: [[f32; 4]; 3],
+    /// The children. An unused slot has [`Link::NOTHING`] and [`Aabb::EMPTY`].
+    pub children: [Link; 4],
+    /// The high sides of the boxes, by axis and slot.
+    pub high: [[f32; 4]; 3],
     /// The way back up, for a ray whose stack has overflowed.
     pub parent: Link,
     /// Zero.
     pub reserved: [u32; 3],
-    /// Indexed by axis, then low or high side, then slot.
-    pub planes: [[[f32; 4]; 2]; 3],
-    /// The children. An unused slot has [`Link::NOTHING`] and [`Aabb::EMPTY`].
-    pub children: [Link; 4],
 }
 
 impl Node {
@@ -31,7 +32,8 @@ impl Node {
     pub const EMPTY: Self = Self {
         parent: Link::NOTHING,
         reserved: [0; 3],
-        planes: [[[f32::MAX; 4], [f32::MIN; 4]]; 3],
+        low: [[f32::MAX; 4]; 3],
+        high: [[f32::MIN; 4]; 3],
         children: [Link::NOTHING; 4],
     };
 
@@ -47,15 +49,14 @@ impl Node {
 
     /// The box of one child.
     pub fn child_bounds(&self, slot: usize) -> Aabb {
-        let side = |side: usize| Vec3::from(self.planes.map(|axis| axis[side][slot]));
-        Aabb::new(side(0), side(1))
+        Aabb::new(self.low.map(|axis| axis[slot]), self.high.map(|axis| axis[slot]))
     }
 
     /// Sets the box of one child.
     pub fn set_child_bounds(&mut self, slot: usize, bounds: Aabb) {
-        for (axis, [low, high]) in self.planes.iter_mut().enumerate() {
-            low[slot] = bounds.min[axis];
-            high[slot] = bounds.max[axis];
+        for axis in 0..3 {
+            self.low[axis][slot] = bounds.min[axis];
+            self.high[axis][slot] = bounds.max[axis];
         }
     }
 
