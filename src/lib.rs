@@ -23,13 +23,13 @@ mod shader;
 
 pub use archive::{Archive, ArchiveError, FileError};
 pub use atomic_file::AtomicFile;
-pub use build::{BinaryNode, BuildError, BuildOptions, Builder, TreeFault};
+pub use build::{BinaryNode, BuildError, BuildOptions, Builder, Positions, TreeFault};
 pub use format::Blas;
 pub use geometry::*;
 pub use glam;
 #[cfg(feature = "gpu")]
 pub use gpu::*;
-pub use scene::{BlasHandle, InstanceFault, Scene, SceneError, TlasHandle, TlasOptions};
+pub use scene::{GpuInstance, TlasUpdate, BlasHandle, InstanceFault, Scene, SceneError, TlasHandle, TlasOptions};
 #[cfg(feature = "gpu")]
 pub use shader::*;
 #[cfg(feature = "gpu")]

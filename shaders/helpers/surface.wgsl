@@ -16,10 +16,6 @@ fn xrq_spawn_point(surface: XrqSurface, direction: vec3f) -> vec3f {
     return surface.position + surface.normal * offset;
 }
 
-fn xrq__longest(v: vec3f) -> f32 {
-    return max(max(abs(v.x), abs(v.y)), max(abs(v.z), 0x1p-126f));
-}
-
 fn xrq__abs_times(m: mat4x3f, v: vec3f) -> vec3f {
     return mat3x3(abs(m[0]), abs(m[1]), abs(m[2])) * v;
 }

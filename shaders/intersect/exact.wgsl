@@ -1,5 +1,15 @@
 // Edge functions with exact signs, from 32-bit integers, which no compiler may reassociate.
 
+fn xrq__longest(v: vec3f) -> f32 {
+    return max(max(abs(v.x), abs(v.y)), max(abs(v.z), 0x1p-126f));
+}
+
+// The factor that brings the longest component near 2^56, where no product overflows and none that
+// matters underflows.
+fn xrq__power_of_two_to_range(v: vec3f) -> f32 {
+    return bitcast<f32>(min(310 - (bitcast<i32>(xrq__longest(v)) >> 23u), 254) << 23u);
+}
+
 // a * b - c * d with its exact sign, and an error below 2^-15 of itself.
 fn xrq__exact_edge(a: f32, b: f32, c: f32, d: f32) -> f32 {
     let left = a * b;
@@ -23,14 +33,14 @@ fn xrq__exact_edge(a: f32, b: f32, c: f32, d: f32) -> f32 {
     return edge;
 }
 
-// The edge functions opposite each corner, all scaled by one power of two.
-fn xrq__exact_edges(corner_x: vec3f, corner_y: vec3f) -> vec3f {
-    // With the largest coordinate near 2^56, no product overflows and none that matters underflows.
-    let largest = bitcast<i32>(xrq__longest(max(abs(corner_x), abs(corner_y)))) >> 23u;
-    let scale = bitcast<f32>(min(310 - largest, 254) << 23u);
-    let x = corner_x * scale;
-    let y = corner_y * scale;
+fn xrq__exact_cross(x: vec3f, y: vec3f) -> vec3f {
     return vec3(xrq__exact_edge(x.y, y.z, y.y, x.z), xrq__exact_edge(x.z, y.x, y.z, x.x), xrq__exact_edge(x.x, y.y, y.x, x.y));
+}
+
+// The edge functions opposite each corner, all scaled by one power of two.
+fn xrq__exact_edges(x: vec3f, y: vec3f) -> vec3f {
+    let scale = xrq__power_of_two_to_range(max(abs(x), abs(y)));
+    return xrq__exact_cross(x * scale, y * scale);
 }
 
 // Whether the origin is inside the triangle. One that lies on an edge counts as moved by a tiny step

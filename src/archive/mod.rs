@@ -109,7 +109,7 @@ impl Archive {
                 geometry_count,
                 primitive_count,
                 stack_need,
-                offline.into(),
+                offline.into(), blas.updatable.into(), blas.source_rows,
                 blas.rows.len() as u32,
             ]);
             put(blas.rows.as_flattened());
@@ -215,12 +215,12 @@ impl Instance<usize> {
 
 fn read_blas(words: &mut Words<'_>) -> Result<Blas, ArchiveError> {
     let [node_count, geometry_count, primitive_count, stack_need] = words.array()?;
-    let offline = words.flag()?;
+    let (offline, updatable, source_rows) = (words.flag()?, words.flag()?, words.next()?);
     let rows: Vec<Row> = words.list()?.collect();
     if size_of_val(&*rows) as u64 > MAX_SCENE_BYTES {
         return Err(ArchiveError::Malformed { fault: "a BLAS is larger than a scene can be" });
     }
-    Ok(Blas { rows, node_count, geometry_count, primitive_count, stack_need, offline })
+    Ok(Blas { rows, node_count, geometry_count, primitive_count, stack_need, offline, updatable, source_rows })
 }
 
 fn read_instance(

@@ -66,6 +66,30 @@ pub enum BuildError {
         /// How many there are.
         count: usize,
     },
+    /// A refit was asked of a tree that cannot have one.
+    #[error("the BLAS was not built with `allow_update`, so it cannot be refitted")]
+    NotUpdatable,
+    /// An update has another number of geometries than the build had.
+    #[error("{given} geometries were given, and the BLAS was built with {built}")]
+    GeometryCount {
+        /// How many the update has.
+        given: usize,
+        /// How many the build had.
+        built: usize,
+    },
+    /// A refit gives triangles to a tree of boxes, or the reverse.
+    #[error("a BLAS of triangles takes `refit`, and one of boxes `refit_boxes`")]
+    OtherKind,
+    /// A refit has fewer boxes than the build had.
+    #[error("geometry {geometry}: the BLAS holds box {index}, and {count} boxes were given")]
+    BoxMissing {
+        /// The geometry's position in the input.
+        geometry: usize,
+        /// The box's position in its geometry.
+        index: usize,
+        /// How many boxes there are.
+        count: usize,
+    },
     /// The result would be larger than [`MAX_SCENE_BYTES`].
     #[error("the BLAS would take {size_bytes} bytes, but a scene holds at most {MAX_SCENE_BYTES}")]
     TooLarge {

@@ -20,6 +20,10 @@ pub(super) trait Geometry: Sync {
     fn check_layout(&self, geometry: usize) -> Result<(), BuildError>;
     /// The exact bounds of a primitive, or none if it can never be hit.
     fn check(&self, geometry: usize, primitive: usize) -> Result<Option<Bounds>, BuildError>;
+    /// Where an updatable tree keeps a primitive that cannot be hit.
+    fn stand_in(&self, _primitive: usize) -> Bounds {
+        Bounds::point(Vec3A::ZERO)
+    }
 }
 
 /// The geometries of one BLAS. A primitive's id counts through all of them.
@@ -28,6 +32,8 @@ pub(super) struct Input<'a, G> {
     /// The id of each geometry's first primitive.
     starts: Vec<u32>,
     pub primitive_count: usize,
+    /// Whether primitives may move later, so that none is dropped and pairs must share indices.
+    pub updatable: bool,
 }
 
 /// The input of a triangle BLAS.
@@ -49,7 +55,7 @@ impl<'a, G: Geometry> Input<'a, G> {
             starts.push(next);
             next += geometry.primitive_count() as u32;
         }
-        Ok(Self { geometries, starts, primitive_count: count })
+        Ok(Self { geometries, starts, primitive_count: count, updatable: false })
     }
 
     /// The geometry of a primitive, and its index there.
@@ -84,7 +90,9 @@ impl<'a, G: Geometry> Input<'a, G> {
                         geometry += 1;
                     }
                     let primitive = (id - self.starts[geometry]) as usize;
-                    if let Some(bounds) = self.geometries[geometry].check(geometry, primitive)? {
+                    let input = &self.geometries[geometry];
+                    let kept = || self.updatable.then(|| input.stand_in(primitive));
+                    if let Some(bounds) = input.check(geometry, primitive)?.or_else(kept) {
                         place[filled] = map(id, bounds);
                         filled += 1;
                     }
@@ -106,13 +114,18 @@ impl Mesh<'_> {
     #[inline(always)]
     pub fn corners(&self, geometry: usize, primitive: usize) -> [Vec3A; 3] {
         let triangles = &self.geometries[geometry];
-        positions(triangles, triangles.corners(primitive))
+        let corners = positions(triangles, triangles.corners(primitive));
+        if self.updatable { finite_or_zero(corners) } else { corners }
     }
+}
+
+fn finite_or_zero(corners: [Vec3A; 3]) -> [Vec3A; 3] {
+    if corners.iter().all(|corner| corner.is_finite()) { corners } else { [Vec3A::ZERO; 3] }
 }
 
 /// The only place that transforms a vertex, so that it gets the same bits everywhere.
 #[inline(always)]
-fn positions(triangles: &Triangles, [a, b, c]: [usize; 3]) -> [Vec3A; 3] {
+pub(super) fn positions(triangles: &Triangles, [a, b, c]: [usize; 3]) -> [Vec3A; 3] {
     let vertices = &triangles.vertices;
     let [a, b, c] = if vertices.format == VertexFormat::Float32x3 {
         // The common format is read inline.
@@ -168,6 +181,10 @@ impl Geometry for Triangles<'_> {
         let active = check_points(geometry, triangle, &corners)? && !is_degenerate(corners);
         Ok(active.then(|| Bounds::of_triangle(corners)))
     }
+
+    fn stand_in(&self, triangle: usize) -> Bounds {
+        Bounds::of_triangle(finite_or_zero(positions(self, self.corners(triangle))))
+    }
 }
 
 impl Geometry for Boxes<'_> {
@@ -212,7 +229,7 @@ fn check_buffer(
 
 /// Whether a primitive's points are all finite. If so, they must be within the limit.
 #[inline]
-fn check_points(geometry: usize, primitive: usize, points: &[Vec3A]) -> Result<bool, BuildError> {
+pub(super) fn check_points(geometry: usize, primitive: usize, points: &[Vec3A]) -> Result<bool, BuildError> {
     if points.iter().all(|point| point.abs().cmple(Vec3A::splat(MAX_COORDINATE)).all()) {
         return Ok(true);
     }

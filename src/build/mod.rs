@@ -18,6 +18,7 @@ mod pairing;
 mod patches;
 mod progress;
 mod record;
+mod refit;
 mod reinsertion;
 mod spatial;
 mod sweep;
@@ -29,6 +30,8 @@ mod write;
 pub use binary_tree::BinaryNode;
 pub(crate) use box_tree::{BoxChild, BoxTree, nodes_over_boxes};
 pub use error::{BuildError, TreeFault};
+pub use refit::Positions;
+pub(crate) use refit::{Moved, Refit};
 pub use options::{BuildOptions, Builder};
 
 use crate::format::TriangleRecord;
@@ -64,17 +67,21 @@ impl Blas {
     /// ```
     pub fn build(geometries: &[Triangles], options: &BuildOptions) -> Result<Self, BuildError> {
         options.check()?;
-        let mesh = Input::new(geometries)?;
+        let mut mesh = Input::new(geometries)?;
+        mesh.updatable = options.allow_update;
         let progress = Progress::new(options.progress);
-        let write = |tree: &Collapsed| write::blas(&mesh, tree, options.builder, &progress);
+        let write = |tree: &Collapsed| {
+            let blas = write::blas(&mesh, tree, options.builder, &progress)?;
+            if options.allow_update { blas.with_sources(geometries) } else { Ok(blas) }
+        };
         if options.builder == Builder::Offline {
             let leaves = pairing::leaves(&mesh, &progress, [0.0, 0.05])?;
-            let splitter = Splitter::new(&mesh, &leaves, options);
+            let splitter = (!options.allow_update).then(|| Splitter::new(&mesh, &leaves, options));
             let tree = tree_over(
                 leaves,
                 options.builder,
                 Content::Records,
-                Some(&splitter),
+                splitter.as_ref(),
                 &progress,
                 0.05,
             )?;
@@ -102,13 +109,19 @@ impl Blas {
     /// Builds a tree over procedural boxes, each in one leaf of its own.
     pub fn build_boxes(geometries: &[Boxes], options: &BuildOptions) -> Result<Self, BuildError> {
         options.check()?;
-        let input = Input::new(geometries)?;
+        let mut input = Input::new(geometries)?;
+        input.updatable = options.allow_update;
         let progress = Progress::new(options.progress);
         let stage = progress.stage([0.0, 0.1], input.primitive_count);
         let leaves =
             input.map_active(&stage, |id, bounds| Entry::new(bounds.padded(0.0), [id, 0]))?;
         let tree = tree_over(leaves, options.builder, Content::Items, None, &progress, 0.1)?;
-        write::blas(&input, &Collapsed::new(&tree, Content::Items), options.builder, &progress)
+        let mut blas = write::blas(&input, &Collapsed::new(&tree, Content::Items), options.builder, &progress)?;
+        if options.allow_update {
+            blas.updatable = true;
+            blas.refit_boxes(geometries)?;
+        }
+        Ok(blas)
     }
 
     /// A bound on [`size_bytes`](Self::size_bytes) for any input, triangles or boxes, of at most
@@ -119,6 +132,7 @@ impl Blas {
         // Every node but a lone root has at least two children.
         let nodes = references.max(2) - 1;
         let leaf_rows = references * u64::from(TriangleRecord::rows(true));
+        let leaf_rows = leaf_rows + if options.allow_update { leaf_rows.div_ceil(3) } else { 0 };
         write::size_bytes(nodes, leaf_rows, geometries.min(MAX_GEOMETRIES)).min(MAX_SCENE_BYTES)
     }
 }

@@ -25,6 +25,9 @@ pub struct BuildOptions<'a> {
     /// (triangles, or pairs of them). It adds only those that pay. Finite and not negative; the
     /// default is 1, and more than 64 counts as 64.
     pub split_budget: f32,
+    /// Whether the tree can be refitted. It is then never split, keeps the primitives that cannot be
+    /// hit so that they can come back, and takes about a fifth more room.
+    pub allow_update: bool,
     /// Called with a rising fraction that ends at 1, from any thread but never from two at once.
     /// [`ControlFlow::Break`] ends the build with [`BuildError::Cancelled`].
     pub progress: Option<&'a (dyn Fn(f32) -> ControlFlow<()> + Sync)>,
@@ -34,6 +37,11 @@ impl BuildOptions<'_> {
     /// The defaults, with the offline builder.
     pub fn offline() -> Self {
         Self { builder: Builder::Offline, ..Self::default() }
+    }
+
+    /// The defaults, for a tree that can be refitted.
+    pub fn updatable() -> Self {
+        Self { allow_update: true, ..Self::default() }
     }
 
     pub(super) fn check(&self) -> Result<(), BuildError> {
@@ -58,7 +66,7 @@ impl BuildOptions<'_> {
 
 impl Default for BuildOptions<'_> {
     fn default() -> Self {
-        Self { builder: Builder::default(), split_budget: 1.0, progress: None }
+        Self { builder: Builder::default(), split_budget: 1.0, allow_update: false, progress: None }
     }
 }
 
@@ -67,6 +75,7 @@ impl std::fmt::Debug for BuildOptions<'_> {
         f.debug_struct("BuildOptions")
             .field("builder", &self.builder)
             .field("split_budget", &self.split_budget)
+            .field("allow_update", &self.allow_update)
             .finish_non_exhaustive()
     }
 }

@@ -8,6 +8,7 @@ use glam::Vec3A;
 use super::BuildError;
 use super::blocks::gather;
 use super::bounds::Bounds;
+use super::degenerate::is_degenerate;
 use super::input::Mesh;
 use super::patches::{Site, patches};
 use super::progress::Progress;
@@ -83,7 +84,8 @@ impl Patch {
         let mut records = self.members.len();
         for &[a, b] in &self.sorted {
             let (i, j) = (member(a), member(b));
-            if self.partners[i][0] & self.partners[j][0] == NO_SIDE && self.can_pair([a, b]) {
+            let is_free = self.partners[i][0] & self.partners[j][0] == NO_SIDE;
+            if is_free && self.can_pair([a, b]) && (!mesh.updatable || self.move_as_one(mesh, [a, b])) {
                 (self.partners[i], self.partners[j]) = ([a, b], [b, a]);
                 records -= 1;
             }
@@ -149,6 +151,18 @@ impl Patch {
         let bits = |point: Vec3A| bytemuck::cast::<_, u128>(point.extend(0.0));
         let (a, b, p, q) = (bits(a), bits(b), bits(p), bits(q));
         ((a, b) == (q, p) || (a, b) == (p, q)) && c != d && geometry == other_geometry
+    }
+
+    /// Whether two sides have the same vertex numbers, and triangles whose corners can be told apart.
+    fn move_as_one(&self, mesh: &Mesh, sides: [Side; 2]) -> bool {
+        let [first, second] = sides.map(|side| {
+            let Member { corners, id, .. } = self.members[member(side)];
+            let (geometry, primitive) = mesh.locate(id);
+            let indices = mesh.geometries[geometry].corners(primitive);
+            let [a, b, _] = TURNS[apex(side)].map(|corner| indices[corner]);
+            (!is_degenerate(corners)).then_some((a.min(b), a.max(b)))
+        });
+        first.is_some() && first == second
     }
 
     /// Sorts by counting, and drops the pairs that are too loose.

@@ -76,6 +76,8 @@ where
         primitive_count: input.primitive_count as u32,
         stack_need,
         offline: builder == Builder::Offline,
+        updatable: false,
+        source_rows: 0,
     })
 }
 

@@ -56,15 +56,20 @@ pub struct Tracer<'a> {
 }
 
 impl Scene {
-    /// A tracer that runs on the host and sees `tlas` as it is now.
+    /// A tracer that runs on the host and sees `tlas` as it is now. A TLAS that the GPU keeps needs
+    /// a snapshot instead.
     pub fn cpu_tracer(&self, tlas: TlasHandle) -> Result<Tracer<'_>, SceneError> {
-        self.instances(tlas)?;
-        let header: TlasHeader = bytemuck::cast(self.rows()[tlas.id() as usize]);
-        Ok(Tracer { rows: self.rows(), root: header.root })
+        self.host_tlas(tlas)?;
+        Ok(Tracer::new(self.rows(), tlas))
     }
 }
 
 impl<'a> Tracer<'a> {
+    pub(crate) fn new(rows: &'a [Row], tlas: TlasHandle) -> Self {
+        let header: TlasHeader = bytemuck::cast(rows[tlas.id() as usize]);
+        Self { rows, root: header.root }
+    }
+
     /// The nearest triangle, opaque or not; or the first found, if the flags ask for that.
     pub fn trace(&self, ray: Ray, options: TraceOptions) -> Hit {
         self.trace_with(ray, options, |_| Verdict::Accept).0

@@ -8,8 +8,8 @@ use crate::Aabb;
 /// It keeps no reference to its input, and its bytes mean the same at any address.
 #[derive(Clone, PartialEq)]
 pub struct Blas {
-    /// The nodes, root first and each after its parent; then the leaves; then each geometry's
-    /// user data, four to a row.
+    /// The nodes, root first and each after its parent; then the leaves; then the sources; then
+    /// each geometry's user data, four to a row.
     pub(crate) rows: Vec<Row>,
     pub(crate) node_count: u32,
     pub(crate) geometry_count: u32,
@@ -19,6 +19,28 @@ pub struct Blas {
     pub(crate) stack_need: u32,
     /// Whether the offline builder made it, so that a triangle may lie in several leaves.
     pub(crate) offline: bool,
+    pub(crate) updatable: bool,
+    /// An updatable tree of triangles has a row for each three of its leaves. That of the record at
+    /// row r of the leaves is row r / 3, and holds the vertex numbers of its four corners.
+    pub(crate) source_rows: u32,
+}
+
+/// Where the parts of a BLAS start, and all else about it that its rows do not tell.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Parts {
+    pub leaves: u32,
+    pub sources: u32,
+    pub user_data: u32,
+    pub geometry_count: u32,
+    pub primitive_count: u32,
+    pub offline: bool,
+    pub updatable: bool,
+}
+
+impl Parts {
+    pub fn end(&self) -> u32 {
+        self.user_data + self.geometry_count.div_ceil(4)
+    }
 }
 
 impl Blas {
@@ -47,9 +69,16 @@ impl Blas {
         &self.rows
     }
 
-    /// The row at which the geometries' user data starts.
-    pub(crate) fn user_data_row(&self) -> u32 {
-        self.rows.len() as u32 - self.geometry_count.div_ceil(4)
+    /// Whether it can be refitted.
+    pub fn is_updatable(&self) -> bool {
+        self.updatable
+    }
+
+    pub(crate) fn parts(&self) -> Parts {
+        let Self { geometry_count, primitive_count, offline, updatable, .. } = *self;
+        let user_data = self.rows.len() as u32 - geometry_count.div_ceil(4);
+        let (leaves, sources) = (self.node_count * Node::ROWS, user_data - self.source_rows);
+        Parts { leaves, sources, user_data, geometry_count, primitive_count, offline, updatable }
     }
 }
 

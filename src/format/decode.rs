@@ -2,7 +2,7 @@
 
 use glam::Vec3;
 
-use super::{Blas, Kind, Node, PrimitiveInfo, TriangleRecord};
+use super::{Blas, Kind, PrimitiveInfo, StoredTriangle, TriangleRecord};
 use crate::Aabb;
 
 /// An active primitive of a BLAS.
@@ -36,40 +36,16 @@ impl Blas {
             is_opaque: info.is_opaque(),
             shape,
         };
-        let mut primitives = Vec::new();
-        for row in (0..self.node_count).map(|index| index * Node::ROWS) {
-            let node = Node::at(&self.rows, row);
-            for (slot, link) in node.children.into_iter().enumerate() {
-                let rows = || &self.rows[link.row(row) as usize..];
-                match link.kind() {
-                    Kind::Box => {
-                        let [index, info, ..] = rows()[0];
-                        primitives.push(primitive(
-                            index,
-                            PrimitiveInfo(info),
-                            Shape::Box(node.child_bounds(slot)),
-                        ));
-                    }
-                    Kind::Triangles { pairs, records } => {
-                        let records = rows()
-                            .chunks(TriangleRecord::rows(pairs) as usize)
-                            .take(records as usize);
-                        let records = records.map(|rows| TriangleRecord::read(rows, pairs));
-                        for t in
-                            records.flat_map(|record| [Some(record.first), record.second]).flatten()
-                        {
-                            let corners = t.info.corners().map(|corner| t.corners[corner]);
-                            primitives.push(primitive(
-                                t.primitive,
-                                t.info,
-                                Shape::Triangle(corners),
-                            ));
-                        }
-                    }
-                    _ => {}
-                }
-            }
-        }
+        let boxes = self.slots().filter(|(.., link)| link.kind() == Kind::Box).map(|(node, slot, link)| {
+            let [index, info, ..] = self.rows[link.row(0) as usize];
+            (index, PrimitiveInfo(info), Shape::Box(node.child_bounds(slot)))
+        });
+        let halves = self.records().flat_map(|(row, pairs)| TriangleRecord::halves(&self.rows[row as usize..], pairs));
+        let triangles = halves.filter(StoredTriangle::is_alive).map(|t| {
+            (t.primitive, t.info, Shape::Triangle(t.info.corners().map(|corner| t.corners[corner])))
+        });
+        let active = boxes.chain(triangles).filter(|(_, info, _)| !info.is_inactive());
+        let mut primitives: Vec<_> = active.map(|(index, info, shape)| primitive(index, info, shape)).collect();
         primitives.sort_unstable_by_key(|primitive| (primitive.geometry, primitive.index));
         primitives.dedup_by_key(|primitive| (primitive.geometry, primitive.index));
         primitives

@@ -13,6 +13,7 @@ use super::Row;
 /// | 26..25 | Which stored corner (0 to 2) is the caller's second vertex |
 /// | 28..27 | Which stored corner is the caller's third vertex |
 /// | 29 | The stored corners wind the other way than the caller's |
+/// | 30 | In an updatable tree: its vertices were last seen to be unusable |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PrimitiveInfo(pub u32);
 
@@ -22,6 +23,7 @@ impl PrimitiveInfo {
     pub(crate) const V1_SHIFT: u32 = 25;
     pub(crate) const V2_SHIFT: u32 = 27;
     pub(crate) const FLIPPED: u32 = 1 << 29;
+    pub(crate) const INACTIVE: u32 = 1 << 30;
 
     /// For a box, or a triangle stored in the caller's order.
     pub fn new(geometry: u32, opaque: bool) -> Self {
@@ -33,8 +35,19 @@ impl PrimitiveInfo {
     pub fn with_corners(self, corners: [usize; 3]) -> Self {
         let [_, v1, v2] = corners.map(|corner| corner as u32);
         let flipped = u32::from(v2 != (v1 + 1) % 3) * Self::FLIPPED;
-        let kept = self.0 & (Self::GEOMETRY_MASK | Self::OPAQUE);
+        let kept = self.0 & (Self::GEOMETRY_MASK | Self::OPAQUE | Self::INACTIVE);
         Self(kept | (v1 << Self::V1_SHIFT) | (v2 << Self::V2_SHIFT) | flipped)
+    }
+
+    /// For a primitive whose vertices are, or are not, unusable.
+    #[must_use]
+    pub fn with_inactive(self, inactive: bool) -> Self {
+        Self((self.0 & !Self::INACTIVE) | (u32::from(inactive) * Self::INACTIVE))
+    }
+
+    /// Whether the primitive's vertices were last seen to be unusable.
+    pub fn is_inactive(self) -> bool {
+        self.0 & Self::INACTIVE != 0
     }
 
     /// The geometry's index.
@@ -68,6 +81,13 @@ pub struct StoredTriangle {
     pub primitive: u32,
     /// Its geometry, opacity and vertex order.
     pub info: PrimitiveInfo,
+}
+
+impl StoredTriangle {
+    /// Whether a ray can hit it. One that cannot has its first corner again for its third.
+    pub fn is_alive(&self) -> bool {
+        self.corners[2] != self.corners[0]
+    }
 }
 
 /// One triangle, or two that share an edge.
@@ -122,6 +142,13 @@ impl TriangleRecord {
     /// The record that opens `rows`.
     #[inline]
     pub fn read(rows: &[Row], pairs: bool) -> Self {
+        let [first, second] = Self::halves(rows, pairs);
+        Self { first, second: Some(second).filter(StoredTriangle::is_alive) }
+    }
+
+    /// Both triangles as stored, alive or not. A single's second has the first's ids and no area.
+    #[inline]
+    pub(crate) fn halves(rows: &[Row], pairs: bool) -> [StoredTriangle; 2] {
         let corner = |lane: usize| Vec3::from([0, 1, 2].map(|i| f32::from_bits(rows[i][lane])));
         let triangle = |third: usize, primitive: u32, info: u32| StoredTriangle {
             corners: [corner(0), corner(1), corner(third)],
@@ -129,10 +156,9 @@ impl TriangleRecord {
             info: PrimitiveInfo(info),
         };
         if !pairs {
-            return Self { first: triangle(2, rows[0][3], rows[1][3]), second: None };
+            return [2, 0].map(|third| triangle(third, rows[0][3], rows[1][3]));
         }
         let ids = rows[3];
-        let second = (corner(3) != corner(0)).then(|| triangle(3, ids[2], ids[3]));
-        Self { first: triangle(2, ids[0], ids[1]), second }
+        [triangle(2, ids[0], ids[1]), triangle(3, ids[2], ids[3])]
     }
 }

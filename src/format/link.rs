@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::TriangleRecord;
+
 /// A reference to a node or a leaf.
 ///
 /// | Bits | Meaning |
@@ -32,7 +34,7 @@ pub enum Kind {
     Box,
     /// An unused slot, or the parent of a root.
     Nothing,
-    /// Consecutive [`TriangleRecord`](super::TriangleRecord)s.
+    /// Consecutive [`TriangleRecord`]s.
     Triangles {
         /// Whether the records have room for two triangles each.
         pairs: bool,
@@ -101,6 +103,24 @@ impl Link {
     #[must_use]
     pub fn absolute(self, from: u32) -> Self {
         Self(self.0.wrapping_add(from << Self::ROW_SHIFT))
+    }
+
+    /// How many rows the leaf of a BLAS takes; zero for anything else.
+    pub fn leaf_rows(self) -> u32 {
+        match self.kind() {
+            Kind::Box => 1,
+            Kind::Triangles { pairs, records } => records * TriangleRecord::rows(pairs),
+            _ => 0,
+        }
+    }
+
+    /// For an absolute link to triangles: the row of each record, and whether it is a pair.
+    pub fn records(self) -> impl Iterator<Item = (u32, bool)> {
+        let (pairs, records) = match self.kind() {
+            Kind::Triangles { pairs, records } => (pairs, records),
+            _ => (false, 0),
+        };
+        (0..records).map(move |record| (self.row(0) + record * TriangleRecord::rows(pairs), pairs))
     }
 
     /// The row of the parent and the slot in it, for a parent link held at row `from`.

@@ -4,7 +4,9 @@
 //! the sizes, offsets and bit values; `shaders/layout.wgsl` is generated from it.
 
 mod blas;
+mod compact;
 mod decode;
+mod survey;
 mod instance;
 mod leaf;
 mod link;
@@ -12,6 +14,7 @@ mod node;
 mod validate;
 
 pub use blas::Blas;
+pub(crate) use blas::Parts;
 pub use decode::{Primitive, Shape};
 pub use instance::{InstanceRecord, TlasHeader};
 pub use leaf::{PrimitiveInfo, StoredTriangle, TriangleRecord};

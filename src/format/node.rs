@@ -20,13 +20,16 @@ pub struct Node {
     pub high: [[f32; 4]; 3],
     /// The way back up, for a ray whose stack has overflowed.
     pub parent: Link,
-    /// Zero.
+    /// Zero, but in a scene a BLAS's root has [`Self::BLAS_TAG`] and the offset of its user data.
     pub reserved: [u32; 3],
 }
 
 impl Node {
     /// The rows that a node takes, and its alignment.
     pub const ROWS: u32 = (size_of::<Self>() / ROW_BYTES) as u32;
+
+    /// "BLAS". An instance from a GPU buffer that names a row without it is never hit.
+    pub const BLAS_TAG: u32 = u32::from_be_bytes(*b"BLAS");
 
     /// A root with no children.
     pub const EMPTY: Self = Self {

@@ -26,7 +26,7 @@ impl Blas {
     /// an archive loads has always passed.
     pub fn validate(&self) -> Result<(), TreeError> {
         let node_rows = u64::from(self.node_count) * u64::from(Node::ROWS);
-        let table_rows = u64::from(self.geometry_count.div_ceil(4));
+        let table_rows = u64::from(self.geometry_count.div_ceil(4)) + u64::from(self.source_rows);
         let fits = self.node_count > 0
             && node_rows + table_rows <= self.rows.len() as u64
             && self.geometry_count as usize <= MAX_GEOMETRIES
@@ -51,7 +51,7 @@ impl Blas {
             let children = node.children.iter().filter(|&&link| link != Link::NOTHING).count();
             needs[index as usize] = below + u32::from(children > 1);
         }
-        let orphan = (Node::ROWS..self.user_data_row()).find(|&row| !check.taken[row as usize]);
+        let orphan = (Node::ROWS..self.parts().sources).find(|&row| !check.taken[row as usize]);
         orphan.map_or(Ok(()), |row| require(false, row, "nothing links to it"))?;
         require(self.stack_need == needs[0], 0, "the stated stack need is wrong")
     }
@@ -74,10 +74,11 @@ impl Check<'_> {
         let limit = Vec3::splat(MAX_COORDINATE * 1.001);
         let is_box =
             bounds.min.cmple(bounds.max).all() && contains(Aabb::new(-limit, limit), bounds);
-        require(is_box, row, "a box is inverted or out of range")?;
+        // A refit leaves an empty box where nothing can be hit.
+        require(is_box || (self.blas.updatable && bounds == Aabb::EMPTY), row, "a box is inverted or out of range")?;
 
         let rows = &self.blas.rows;
-        let leaves = self.node_rows..self.blas.user_data_row();
+        let leaves = self.node_rows..self.blas.parts().sources;
         match kind {
             Kind::BlasNode => {
                 require(
@@ -99,15 +100,13 @@ impl Check<'_> {
                 let [primitive, info, ..] = rows[child as usize];
                 self.primitive(child, primitive, PrimitiveInfo(info))
             }
-            Kind::Triangles { pairs, records } => {
-                let size = TriangleRecord::rows(pairs);
-                self.take(row, child, records * size, leaves)?;
-                (0..records).map(|record| child + record * size).try_for_each(|row| {
-                    let record = TriangleRecord::read(&rows[row as usize..], pairs);
-                    [record.first]
-                        .iter()
-                        .chain(&record.second)
-                        .try_for_each(|t| self.triangle(row, t, bounds))
+            Kind::Triangles { .. } => {
+                let has_sources = self.blas.source_rows == (leaves.end - leaves.start).div_ceil(3);
+                require(has_sources || !self.blas.updatable, row, "an updatable tree lacks sources")?;
+                self.take(row, child, link.leaf_rows(), leaves)?;
+                link.absolute(row).records().try_for_each(|(row, pairs)| {
+                    let halves = TriangleRecord::halves(&rows[row as usize..], pairs);
+                    halves.iter().try_for_each(|triangle| self.triangle(row, triangle, bounds))
                 })
             }
             _ => require(false, row, "a link leads to part of a TLAS"),
@@ -149,7 +148,7 @@ impl Check<'_> {
             triangle.corners.iter().all(|p| p.abs().cmple(Vec3::splat(MAX_COORDINATE)).all());
         require(in_range, row, "a vertex is not finite or out of range")?;
         // The boxes of a split triangle each hold only part of it.
-        let is_held = self.blas.offline || contains(bounds, Aabb::of_points(triangle.corners));
+        let is_held = self.blas.offline || !triangle.is_alive() || contains(bounds, Aabb::of_points(triangle.corners));
         require(is_held, row, "a triangle reaches outside its box")
     }
 }

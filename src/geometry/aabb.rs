@@ -17,6 +17,8 @@ impl Aabb {
     /// The box that holds nothing. It is finite, since WGSL need not honour infinities.
     pub const EMPTY: Self = Self { min: Vec3::MAX, max: Vec3::MIN };
 
+    pub(crate) const FACE_MARGIN: f32 = 3.0 * f32::EPSILON;
+
     /// The box between two corners.
     pub fn new(min: impl Into<Vec3>, max: impl Into<Vec3>) -> Self {
         Self { min: min.into(), max: max.into() }
@@ -59,7 +61,7 @@ impl Aabb {
     #[must_use]
     pub fn padded(self, margin: f32) -> Self {
         // The floor keeps a face at zero clear of denormals, which GPUs flush.
-        let margin = |face: Vec3| face.abs() * (3.0 * f32::EPSILON) + margin.max(1e-30);
+        let margin = |face: Vec3| face.abs() * Self::FACE_MARGIN + margin.max(1e-30);
         Self { min: self.min - margin(self.min), max: self.max + margin(self.max) }
     }
 }

@@ -1,21 +1,19 @@
 //! The scene's buffer on the GPU: making it, growing it, and sending it what has changed.
 
-use std::ops::Range;
+use super::buffers::{STORAGE, buffer, largest_binding};
+use super::staging::Staging;
+use super::update::{Kernels, Plan};
+use crate::format::ROW_BYTES;
+use crate::{GpuInstance, Scene, SceneError, Shader, TlasUpdate, Variant};
 
-use super::buffers::{STORAGE, buffer, filled, largest_binding};
-use crate::format::{ROW_BYTES, Row};
-use crate::{Scene, SceneError, Shader, Variant};
-
-/// Large uploads go through staging buffers of this many rows, which every device allows.
-const STAGING_ROWS: u32 = (64 << 20) / ROW_BYTES as u32;
-
-/// Changes at most this many rows apart are sent as one, since a copy costs more than a node's bytes.
-const GAP_ROWS: u32 = 8;
-
-/// The GPU's copy of a scene.
+/// The GPU's copy of a scene, and what it takes to keep it current.
 pub(crate) struct Mirror {
-    device: wgpu::Device,
-    buffer: wgpu::Buffer,
+    pub(super) device: wgpu::Device,
+    pub(super) buffer: wgpu::Buffer,
+    /// A scene can be shared between threads, which a staging belt cannot.
+    staging: std::sync::Mutex<Staging>,
+    plan: Plan,
+    kernels: Option<Kernels>,
 }
 
 /// What [`Scene::prepare`] did.
@@ -27,10 +25,13 @@ pub struct Prepared {
     pub needs_rebind: bool,
     /// How many bytes were sent.
     pub uploaded_bytes: u64,
+    /// How many dispatches the refits and builds on the GPU took.
+    pub dispatches: usize,
 }
 
 impl Scene {
-    /// Records into `encoder` the copies that bring the GPU up to date. Work recorded before them
+    /// Records into `encoder` the copies, refits and builds that bring the GPU up to date.
+    /// Work recorded before them
     /// sees the scene as it was, and work recorded after them sees it as it is.
     ///
     /// The encoder must be submitted. If it is dropped instead, or the device is lost, call
@@ -48,29 +49,59 @@ impl Scene {
         let old = self.mirror.take().filter(|mirror| mirror.device == *device);
         let mut changes = self.store.take_changes();
         let needs_rebind = old.as_ref().is_none_or(|old| old.buffer.size() < size_bytes);
-        let buffer = match old {
-            Some(old) if !needs_rebind => old.buffer,
+        let mut mirror = match old {
+            Some(old) if !needs_rebind => old,
             Some(old) => {
                 let buffer = buffer(device, (size_bytes + size_bytes / 2).min(allowed), STORAGE);
                 encoder.copy_buffer_to_buffer(&old.buffer, 0, &buffer, 0, old.buffer.size());
-                buffer
+                Mirror { buffer, ..old }
             }
             None => {
                 changes.clear();
                 changes.push(0..self.rows().len() as u32);
-                buffer(device, size_bytes, STORAGE)
+                self.gpu_tlases_mut().for_each(|tlas| tlas.request(TlasUpdate::Rebuild));
+                let (buffer, staging) = (buffer(device, size_bytes, STORAGE), Staging::new(device).into());
+                Mirror { device: device.clone(), buffer, staging, plan: Plan::default(), kernels: None }
             }
         };
-        let mut uploaded_bytes = 0;
-        for batch in batches(changes) {
-            uploaded_bytes += upload(device, encoder, self.rows(), &batch, &buffer)?;
+        let Mirror { buffer, staging, plan, kernels, .. } = &mut mirror;
+        let staging = staging.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner);
+        plan.make(self);
+        let sent = staging.send(encoder, self.rows(), &changes, buffer).and_then(|sent| {
+            if plan.dispatches() == 0 {
+                return Ok(sent);
+            }
+            self.copy_instances(encoder, buffer);
+            Ok(sent + kernels.get_or_insert_with(|| Kernels::new(device)).record(encoder, staging, buffer, plan)?)
+        });
+        staging.finish(encoder);
+
+        let prepared = Prepared { needs_rebind, uploaded_bytes: sent?, dispatches: plan.finish() };
+        self.pending = Default::default();
+        self.gpu_tlases_mut().for_each(|tlas| tlas.pending = None);
+        self.mirror = Some(mirror);
+        Ok(prepared)
+    }
+
+    /// The scene keeps its own copy of instances from a buffer, for when their BLASes change.
+    fn copy_instances(&self, encoder: &mut wgpu::CommandEncoder, buffer: &wgpu::Buffer) {
+        for (handle, tlas) in self.gpu_tlases().filter(|(_, tlas)| tlas.count > 0) {
+            if let Some((source, offset)) = self.pending.instances.get(&handle) {
+                let size = u64::from(tlas.count) * size_of::<GpuInstance>() as u64;
+                encoder.copy_buffer_to_buffer(source, *offset, buffer, u64::from(tlas.inputs_row()) * ROW_BYTES as u64, size);
+            }
         }
-        self.mirror = Some(Mirror { device: device.clone(), buffer });
-        Ok(Prepared { needs_rebind, uploaded_bytes })
+    }
+
+    /// Whether nothing has changed since the last `prepare`.
+    pub(super) fn is_sent(&self) -> bool {
+        !self.store.has_changes() && self.pending.blases.is_empty() && self.pending.instances.is_empty()
     }
 
     /// Drops the GPU's copy, so that the next [`prepare`](Self::prepare) uploads everything, to any
-    /// device. Nothing is rebuilt.
+    /// device, with no rebuild on the host. What only the GPU knew is lost: until they are given
+    /// their buffers again, BLASes that it refitted are as the host last had them, and those that it
+    /// built and TLASes with instances from a buffer are empty.
     pub fn forget_device(&mut self) {
         self.mirror = None;
     }
@@ -148,52 +179,4 @@ impl Shader {
             count: None,
         }]
     }
-}
-
-/// Joins changes that are close, and groups them so that each group fits one staging buffer.
-fn batches(changes: Vec<Range<u32>>) -> Vec<Vec<Range<u32>>> {
-    let mut batches: Vec<Vec<Range<u32>>> = Vec::new();
-    let mut room = 0;
-    for mut change in changes {
-        while !change.is_empty() {
-            if room <= GAP_ROWS {
-                batches.push(Vec::new());
-                room = STAGING_ROWS;
-            }
-            let batch = batches.last_mut().expect("one was just made if there was none");
-            let joined = batch.pop_if(|last| change.start - last.end <= GAP_ROWS);
-            let from = joined.as_ref().map_or(change.start, |last| last.end);
-            let end = change.end.min(from + room);
-            batch.push(joined.map_or(change.start, |last| last.start)..end);
-            room -= end - from;
-            change.start = end;
-        }
-    }
-    batches
-}
-
-fn upload(
-    device: &wgpu::Device,
-    encoder: &mut wgpu::CommandEncoder,
-    rows: &[Row],
-    ranges: &[Range<u32>],
-    buffer: &wgpu::Buffer,
-) -> Result<u64, SceneError> {
-    let size_bytes = ranges.iter().map(|range| (range.len() * ROW_BYTES) as u64).sum();
-    let usage = wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC;
-    let mut copies = Vec::with_capacity(ranges.len());
-    let staging = filled(device, size_bytes, usage, |view| {
-        let mut offset = 0;
-        for range in ranges {
-            let bytes: &[u8] =
-                bytemuck::cast_slice(&rows[range.start as usize..range.end as usize]);
-            view.slice(offset..offset + bytes.len()).copy_from_slice(bytes);
-            copies.push([offset, range.start as usize * ROW_BYTES, bytes.len()].map(|n| n as u64));
-            offset += bytes.len();
-        }
-    })?;
-    for [from, to, size] in copies {
-        encoder.copy_buffer_to_buffer(&staging, from, buffer, to, size);
-    }
-    Ok(size_bytes)
 }

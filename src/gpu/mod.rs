@@ -9,6 +9,9 @@ mod error;
 mod film;
 mod mirror;
 mod readback;
+mod snapshot;
+mod staging;
+mod update;
 
 pub use batch::{Batch, BatchConfig, BatchHooks, BatchTracer};
 pub use buffers::{storage_buffer, uniform_buffer};
@@ -16,3 +19,8 @@ pub use error::TraceError;
 pub(crate) use mirror::Mirror;
 pub use mirror::Prepared;
 pub use readback::Readback;
+pub use snapshot::Snapshot;
+#[cfg(test)]
+pub(crate) use update::GROUPS_ACROSS;
+pub(crate) use update::Pending;
+pub use update::{GpuTriangles, GpuVertices, UPDATE_WGSL};

@@ -1,36 +1,29 @@
-//! Brings a buffer back to the host without waiting for it.
+//! Brings data back to the host without waiting for it.
 
-use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 
 use super::TraceError;
+use super::buffers::buffer;
 
 type Outcome = Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>;
+type Decode<T> = dyn Fn(&[wgpu::BufferView]) -> T + Send + Sync;
 
-/// Values on their way from the GPU. They arrive once the encoder has been submitted, the GPU has
+/// A value on its way from the GPU. It arrives once the encoder has been submitted, the GPU has
 /// finished, and the device has been polled.
-#[derive(Debug)]
 pub struct Readback<T> {
     copies: Vec<(wgpu::Buffer, Outcome)>,
-    values: PhantomData<fn() -> T>,
+    decode: Box<Decode<T>>,
 }
 
-impl<T: Pod> Readback<T> {
-    /// Records the copying of `buffers`, which need the `COPY_SRC` usage. Their values are joined.
-    pub fn record(
-        device: &wgpu::Device,
-        encoder: &mut wgpu::CommandEncoder,
-        buffers: &[wgpu::Buffer],
-    ) -> Self {
-        let copy = |buffer: &wgpu::Buffer| {
-            let copy = super::buffers::buffer(
-                device,
-                buffer.size(),
-                wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
-            );
-            encoder.copy_buffer_to_buffer(buffer, 0, &copy, 0, None);
+impl<T: Pod> Readback<Vec<T>> {
+    /// Records the copying of `slices`, whose buffers need the `COPY_SRC` usage. Their values are
+    /// joined.
+    pub fn record<'a>(device: &wgpu::Device, encoder: &mut wgpu::CommandEncoder, slices: impl IntoIterator<Item = wgpu::BufferSlice<'a>>) -> Self {
+        let copy = |slice: wgpu::BufferSlice<'a>| {
+            let copy = buffer(device, slice.size(), wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
+            encoder.copy_buffer_to_buffer(slice.buffer(), slice.offset(), &copy, 0, slice.size());
             let outcome = Outcome::default();
             let report = Arc::clone(&outcome);
             encoder.map_buffer_on_submit(&copy, wgpu::MapMode::Read, .., move |result| {
@@ -38,24 +31,37 @@ impl<T: Pod> Readback<T> {
             });
             (copy, outcome)
         };
-        Self {
-            copies: buffers.iter().filter(|buffer| buffer.size() > 0).map(copy).collect(),
-            values: PhantomData,
+        let decode = |views: &[wgpu::BufferView]| {
+            let mut values = Vec::with_capacity(views.iter().map(|view| view.len() / size_of::<T>()).sum());
+            for view in views {
+                values.extend(view.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+            }
+            values
+        };
+        Self { copies: slices.into_iter().filter(|slice| slice.size() > 0).map(copy).collect(), decode: Box::new(decode) }
+    }
+}
+
+impl<T: 'static> Readback<T> {
+    /// The value, if it has arrived.
+    pub fn poll(&self) -> Result<Option<T>, TraceError> {
+        let mut views = Vec::new();
+        for (copy, outcome) in &self.copies {
+            let Some(outcome) = outcome.get() else { return Ok(None) };
+            outcome.clone().map_err(TraceError::device)?;
+            views.push(copy.get_mapped_range(..).map_err(TraceError::device)?);
         }
+        Ok(Some((self.decode)(&views)))
     }
 
-    /// The values, if they have arrived.
-    pub fn poll(&self) -> Result<Option<Vec<T>>, TraceError> {
-        if self.copies.iter().any(|(_, outcome)| outcome.get().is_none()) {
-            return Ok(None);
-        }
-        let mut values = Vec::new();
-        for (copy, outcome) in &self.copies {
-            outcome.get().cloned().transpose().map_err(TraceError::device)?;
-            let bytes = copy.get_mapped_range(..).map_err(TraceError::device)?;
-            values
-                .extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
-        }
-        Ok(Some(values))
+    pub(super) fn map<U>(self, convert: impl Fn(T) -> U + Send + Sync + 'static) -> Readback<U> {
+        let Self { copies, decode } = self;
+        Readback { copies, decode: Box::new(move |views| convert(decode(views))) }
+    }
+}
+
+impl<T> std::fmt::Debug for Readback<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Readback").field("copies", &self.copies).finish_non_exhaustive()
     }
 }

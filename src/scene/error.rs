@@ -28,6 +28,16 @@ pub enum SceneError {
     DeviceLimit { limit: &'static str, size_bytes: u64, allowed: u64 },
     #[error("the device gave no memory for an upload of {size_bytes} bytes: it is full or lost")]
     Upload { size_bytes: u64 },
+    #[error(transparent)]
+    Build(#[from] crate::BuildError),
+    #[error("{buffer} {fault}")]
+    Buffer { buffer: String, fault: String },
+    #[error("the GPU built or refitted this tree, so the host does not know it: take a `Snapshot`")]
+    OnGpu,
+    #[error("the BLAS was built on the host, so the GPU has no room to rebuild it: use `add_gpu_blas`")]
+    BuiltOnHost,
+    #[error("{count} triangles do not fit in a BLAS that was made for {room}")]
+    NoRoom { count: u32, room: u32 },
     #[error("the scene is not on this GPU: call `Scene::prepare` first")]
     NotPrepared,
     #[error(

@@ -1,30 +1,49 @@
 //! A scene: any number of BLASes and TLASes in one buffer, behind handles that stay valid.
 
+mod blases;
 mod error;
+#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only the GPU's calls read it all"))]
+mod on_gpu;
+#[cfg(feature = "gpu")]
+mod hand_over;
 mod open;
 mod placed;
 mod store;
 mod tlas;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use glam::Affine3A;
 use rayon::prelude::*;
 
 pub use error::{InstanceFault, SceneError};
+pub(crate) use blases::{BlasEntry, Owner};
+#[cfg(feature = "gpu")]
+pub(crate) use on_gpu::most_nodes;
+use on_gpu::GpuTlas;
+pub use on_gpu::{GpuInstance, TlasUpdate};
 use placed::Placed;
 pub(crate) use store::Store;
 use tlas::Tlas;
 
 use crate::format::{InstanceRecord, Node, ROW_BYTES, Row, TlasHeader};
 use crate::limits::{LONG_STACK_ENTRIES, MAX_INSTANCES};
-use crate::{Aabb, Blas, Builder, Instance};
+use crate::{Aabb, Builder, Instance};
 
 /// Names a BLAS in one scene, until it is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BlasHandle(u64);
+pub struct BlasHandle {
+    serial: u64,
+    root_row: u32,
+}
+
+impl BlasHandle {
+    /// The value by which a [`GpuInstance`] names the BLAS.
+    pub fn id(self) -> u32 {
+        self.root_row
+    }
+}
 
 /// Names a TLAS in one scene, until it is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,29 +83,20 @@ impl TlasOptions {
     }
 }
 
-/// What a scene remembers of a BLAS besides its rows.
-struct BlasEntry {
-    rows: Range<u32>,
-    bounds: Aabb,
-    user_data_row: u32,
-    stack_need: u32,
-    offline: bool,
-    /// How many instances refer to it.
-    users: usize,
-}
-
 /// BLASes and TLASes, laid out as the one storage buffer that shaders read.
 ///
 /// Changes take effect on the host at once, and on the GPU with the next `prepare`. A call that
 /// fails changes nothing.
 pub struct Scene {
     pub(crate) store: Store,
-    blases: BTreeMap<BlasHandle, BlasEntry>,
+    pub(crate) blases: BTreeMap<BlasHandle, BlasEntry>,
     tlases: BTreeMap<TlasHandle, Tlas>,
     /// Header rows are reused only as headers, so that a stale id never leads a shader astray.
     spare_headers: Vec<u32>,
     #[cfg(feature = "gpu")]
     pub(crate) mirror: Option<crate::gpu::Mirror>,
+    #[cfg(feature = "gpu")]
+    pub(crate) pending: crate::gpu::Pending,
 }
 
 impl Default for Scene {
@@ -105,36 +115,9 @@ impl Scene {
             spare_headers: Vec::new(),
             #[cfg(feature = "gpu")]
             mirror: None,
+            #[cfg(feature = "gpu")]
+            pending: crate::gpu::Pending::default(),
         }
-    }
-
-    /// Copies a BLAS into the scene.
-    pub fn add_blas(&mut self, blas: &Blas) -> Result<BlasHandle, SceneError> {
-        let rows = self.store.allocate(blas.rows.len())?;
-        let used = rows.start..rows.start + blas.rows.len() as u32;
-        self.store.overwrite(used).copy_from_slice(&blas.rows);
-        let handle = BlasHandle(next_serial());
-        let entry = BlasEntry {
-            bounds: blas.bounds(),
-            user_data_row: rows.start + blas.user_data_row(),
-            stack_need: blas.stack_need,
-            offline: blas.offline,
-            users: 0,
-            rows,
-        };
-        self.blases.insert(handle, entry);
-        Ok(handle)
-    }
-
-    /// Frees a BLAS that no instance uses.
-    pub fn remove_blas(&mut self, blas: BlasHandle) -> Result<(), SceneError> {
-        let entry = self.blases.get(&blas).ok_or(SceneError::StaleBlas)?;
-        if entry.users > 0 {
-            return Err(SceneError::BlasInUse { instances: entry.users });
-        }
-        self.store.free(entry.rows.clone());
-        self.blases.remove(&blas);
-        Ok(())
     }
 
     /// Builds a TLAS with the default options.
@@ -151,15 +134,19 @@ impl Scene {
         instances: &[Instance<BlasHandle>],
         options: TlasOptions,
     ) -> Result<TlasHandle, SceneError> {
+        self.new_tlas(instances, options, false)
+    }
+
+    pub(crate) fn new_tlas(&mut self, instances: &[Instance<BlasHandle>], options: TlasOptions, prefers_gpu: bool) -> Result<TlasHandle, SceneError> {
         let spare = self.spare_headers.pop();
         let header_row = match spare {
             Some(row) => row,
             None => self.store.allocate(1)?.start,
         };
         // The row may hold an old header that the GPU never received.
-        self.store.overwrite(header_row..header_row + 1)[0] = bytemuck::cast(TlasHeader::EMPTY);
+        self.store.put(header_row, &TlasHeader::EMPTY);
         let handle = TlasHandle { serial: next_serial(), header_row };
-        self.tlases.insert(handle, Tlas::new(header_row, options));
+        self.tlases.insert(handle, Tlas::new(header_row, options, prefers_gpu));
         if let Err(error) = self.set_instances(handle, instances) {
             self.remove_tlas(handle)?;
             if spare.is_none() {
@@ -173,22 +160,21 @@ impl Scene {
 
     /// Frees a TLAS. Its id then misses, until a new TLAS takes it over.
     pub fn remove_tlas(&mut self, tlas: TlasHandle) -> Result<(), SceneError> {
+        self.replace_instances(tlas, &[])?;
         let tlas = self.tlases.remove(&tlas).ok_or(SceneError::StaleTlas)?;
-        count_users(&mut self.blases, &tlas.instances, -1);
-        if !tlas.rows.is_empty() {
-            self.store.free(tlas.rows);
-        }
-        self.store.update(tlas.header_row, &TlasHeader::EMPTY);
+        self.store.free(tlas.rows);
+        self.store.put(tlas.header_row, &TlasHeader::EMPTY);
         self.spare_headers.push(tlas.header_row);
         Ok(())
     }
 
-    /// The instances of a TLAS.
+    /// The instances of a TLAS; none if they came from a GPU buffer.
     pub fn instances(&self, tlas: TlasHandle) -> Result<&[Instance<BlasHandle>], SceneError> {
         Ok(&self.tlas(tlas)?.instances)
     }
 
-    /// Rebuilds a TLAS over other instances, of any number. Its handle and id stay.
+    /// Rebuilds a TLAS over other instances, of any number. Its handle and id stay. The GPU does
+    /// it if any of their BLASes is known only there.
     pub fn set_instances(
         &mut self,
         tlas: TlasHandle,
@@ -201,10 +187,28 @@ impl Scene {
             .map(|(index, instance)| place(&self.blases, index, instance))
             .collect();
         let placed = placed.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let entry = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
+        if entry.prefers_gpu || instances.iter().any(|instance| needs_gpu(&self.blases, instance)) {
+            let on_gpu = GpuTlas::new(instances.len(), entry.header_row, &mut entry.rows, &mut self.store)?;
+            instances.iter().enumerate().for_each(|(index, &instance)| on_gpu.set(index, instance, &mut self.store));
+            entry.on_gpu = Some(on_gpu);
+        } else {
+            entry.build(instances, &placed, &mut self.store)?;
+        }
+        self.replace_instances(tlas, instances)
+    }
+
+    /// Changes a TLAS's list of instances, and with it who uses which BLAS, but not its tree.
+    fn replace_instances(&mut self, tlas: TlasHandle, instances: &[Instance<BlasHandle>]) -> Result<(), SceneError> {
+        #[cfg(feature = "gpu")]
+        self.pending.instances.remove(&tlas);
         let tlas = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
-        let old = tlas.build(instances.to_vec(), &placed, &mut self.store)?;
-        count_users(&mut self.blases, instances, 1);
-        count_users(&mut self.blases, &old, -1);
+        for (index, old) in std::mem::replace(&mut tlas.instances, instances.to_vec()).iter().enumerate() {
+            note_user(&mut self.blases, tlas, index, old.blas, false);
+        }
+        for (index, new) in instances.iter().enumerate() {
+            note_user(&mut self.blases, tlas, index, new.blas, true);
+        }
         Ok(())
     }
 
@@ -235,18 +239,25 @@ impl Scene {
 
     fn change_instance(
         &mut self,
-        tlas: TlasHandle,
+        handle: TlasHandle,
         index: usize,
         change: impl FnOnce(&mut Instance<BlasHandle>),
     ) -> Result<(), SceneError> {
-        let tlas = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
+        let tlas = self.tlases.get_mut(&handle).ok_or(SceneError::StaleTlas)?;
         let count = tlas.instances.len();
         let old = *tlas.instances.get(index).ok_or(SceneError::NoSuchInstance { index, count })?;
         let mut new = old;
         change(&mut new);
+        if tlas.on_gpu.is_none() && needs_gpu(&self.blases, &new) {
+            let mut instances = tlas.instances.clone();
+            instances[index] = new;
+            return self.set_instances(handle, &instances);
+        }
         tlas.set(index, new, place(&self.blases, index, &new)?, &mut self.store);
-        count_users(&mut self.blases, &[new], 1);
-        count_users(&mut self.blases, &[old], -1);
+        if old.blas != new.blas {
+            note_user(&mut self.blases, tlas, index, old.blas, false);
+            note_user(&mut self.blases, tlas, index, new.blas, true);
+        }
         Ok(())
     }
 
@@ -261,31 +272,27 @@ impl Scene {
     /// The indices of the instances that no ray can hit: those with no BLAS, an empty one, or a
     /// singular or non-finite transform.
     pub fn inactive_instances(&self, tlas: TlasHandle) -> Result<Vec<usize>, SceneError> {
-        let instances = self.instances(tlas)?;
+        let instances = &self.host_tlas(tlas)?.instances;
         let is_inactive = |&i: &usize| matches!(place(&self.blases, i, &instances[i]), Ok(None));
         Ok((0..instances.len()).filter(is_inactive).collect())
     }
 
     /// A box around everything in a TLAS that can be hit.
     pub fn bounds(&self, tlas: TlasHandle) -> Result<Aabb, SceneError> {
-        Ok(self.tlas(tlas)?.bounds)
+        Ok(self.host_tlas(tlas)?.bounds)
     }
 
     /// The most stack entries that any ray can need in a TLAS.
     pub fn stack_need(&self, tlas: TlasHandle) -> Result<u32, SceneError> {
-        let tlas = self.tlas(tlas)?;
+        let tlas = self.host_tlas(tlas)?;
         let blases = tlas.instances.iter().filter_map(|instance| self.blases.get(&instance.blas?));
         Ok(tlas.stack_need + blases.map(|blas| blas.stack_need).max().unwrap_or(0))
     }
 
-    /// Whether it is proven that no ray in a TLAS overflows the LongStack variant.
+    /// Whether it is proven that no ray in a TLAS overflows the LongStack variant. Nothing is proven
+    /// of a tree that only the GPU knows.
     pub fn fits_long_stack(&self, tlas: TlasHandle) -> Result<bool, SceneError> {
-        Ok(self.stack_need(tlas)? <= LONG_STACK_ENTRIES)
-    }
-
-    /// Whether any BLAS came from the offline builder.
-    pub fn has_offline_blas(&self) -> bool {
-        self.blases.values().any(|blas| blas.offline)
+        Ok(self.tlas(tlas)?.on_gpu.is_none() && self.stack_need(tlas)? <= LONG_STACK_ENTRIES)
     }
 
     /// The size of the buffer that the scene needs now.
@@ -304,6 +311,11 @@ impl Scene {
     /// The contents of the scene's buffer, as [`format`](crate::format) describes them.
     pub fn rows(&self) -> &[Row] {
         self.store.rows()
+    }
+
+    /// A TLAS whose rows on the host are current.
+    pub(crate) fn host_tlas(&self, tlas: TlasHandle) -> Result<&Tlas, SceneError> {
+        Some(self.tlas(tlas)?).filter(|tlas| tlas.on_gpu.is_none()).ok_or(SceneError::OnGpu)
     }
 
     fn tlas(&self, tlas: TlasHandle) -> Result<&Tlas, SceneError> {
@@ -337,12 +349,20 @@ fn place(
     placed.map_err(|fault| SceneError::Instance { index, fault })
 }
 
-fn count_users(
-    blases: &mut BTreeMap<BlasHandle, BlasEntry>,
-    instances: &[Instance<BlasHandle>],
-    change: isize,
-) {
-    for handle in instances.iter().filter_map(|instance| instance.blas) {
-        blases.entry(handle).and_modify(|blas| blas.users = blas.users.wrapping_add_signed(change));
+fn needs_gpu(blases: &BTreeMap<BlasHandle, BlasEntry>, instance: &Instance<BlasHandle>) -> bool {
+    instance.blas.and_then(|blas| blases.get(&blas)).is_some_and(|blas| blas.owner != Owner::Host)
+}
+
+/// Notes that instance `index` of `tlas` now `uses` a BLAS, or no longer does.
+fn note_user(blases: &mut BTreeMap<BlasHandle, BlasEntry>, tlas: &mut Tlas, index: usize, blas: Option<BlasHandle>, uses: bool) {
+    let Some((handle, blas)) = blas.and_then(|handle| Some((handle, blases.get_mut(&handle)?))) else { return };
+    blas.users = if uses { blas.users + 1 } else { blas.users - 1 };
+    if blas.parts.updatable {
+        let users = tlas.updatable_users.entry(handle).or_default();
+        if uses {
+            users.insert(index as u32);
+        } else if users.remove(&(index as u32)) && users.is_empty() {
+            tlas.updatable_users.remove(&handle);
+        }
     }
 }

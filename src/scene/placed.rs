@@ -34,6 +34,8 @@ impl Subtree {
 #[derive(Clone, Copy)]
 pub(super) struct Placed {
     pub root: Subtree,
+    /// A tree that is refitted is entered at its root.
+    pub can_open: bool,
     transform: Affine3A,
     inverse: Mat3,
     user_data_row: u32,
@@ -74,7 +76,7 @@ impl Placed {
         }
         let link = Link::new(Kind::BlasNode, 0, blas.rows.start);
         let root = Subtree { link, object_bounds: blas.bounds };
-        Ok(Some(Self { root, transform, inverse, user_data_row: blas.user_data_row }))
+        Ok(Some(Self { root, transform, inverse, user_data_row: blas.rows.start + blas.parts.user_data, can_open: !blas.parts.updatable }))
     }
 
     pub fn is_identity(&self) -> bool {

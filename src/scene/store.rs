@@ -46,7 +46,21 @@ impl Store {
         Ok(range)
     }
 
+    /// Makes `range` hold `count` rows, moving it, with `spare` more, if it is too small or far too
+    /// large. Its contents are lost. An empty range stands for none.
+    pub fn reallocate(&mut self, range: &mut Range<u32>, count: usize, spare: usize) -> Result<(), SceneError> {
+        let count = count.max(Node::ROWS as usize);
+        if count > range.len() || count < range.len() / 2 {
+            let new = self.allocate(count + spare)?;
+            self.free(std::mem::replace(range, new));
+        }
+        Ok(())
+    }
+
     pub fn free(&mut self, range: Range<u32>) {
+        if range.is_empty() {
+            return;
+        }
         let is_last = range.end as usize == self.rows.len();
         self.free.free_range(range);
         if is_last {
@@ -59,6 +73,22 @@ impl Store {
     pub fn overwrite(&mut self, range: Range<u32>) -> &mut [Row] {
         self.mark(range.clone());
         &mut self.rows[range.start as usize..range.end as usize]
+    }
+
+    /// Zeroes `range` on the host alone: the GPU is going to write it.
+    pub fn clear(&mut self, range: Range<u32>) {
+        self.rows[range.start as usize..range.end as usize].fill(Row::default());
+    }
+
+    /// Stores `value` at `row`, whatever the GPU may hold there.
+    pub fn put<T: Pod>(&mut self, row: u32, value: &T) {
+        let new: &[Row] = bytemuck::cast_slice(std::slice::from_ref(value));
+        self.overwrite(row..row + new.len() as u32).copy_from_slice(new);
+    }
+
+    #[cfg(feature = "gpu")]
+    pub fn has_changes(&self) -> bool {
+        !self.changed.is_empty()
     }
 
     /// Stores `value` at `row`, marking only the span of rows that differ. True if any do.

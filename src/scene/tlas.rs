@@ -1,10 +1,12 @@
 //! The tree of one TLAS in the store: building it, and keeping it right as instances change.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use bytemuck::Zeroable;
 use glam::Vec3;
 
+use super::on_gpu::GpuTlas;
 use super::open::{Piece, pieces};
 use super::placed::Placed;
 use super::store::Store;
@@ -20,9 +22,15 @@ const DECAY_LIMIT: f64 = 1.3;
 /// A rebuild waits for changes to one instance in this many, so that they pay for it.
 const CHANGES_PER_REBUILD: usize = 8;
 
-pub(super) struct Tlas {
+pub(crate) struct Tlas {
     pub instances: Vec<Instance<BlasHandle>>,
+    /// The indices of the instances of each BLAS that can be refitted.
+    pub updatable_users: BTreeMap<BlasHandle, BTreeSet<u32>>,
     pub options: TlasOptions,
+    /// Whether the GPU builds the tree even if the host could.
+    pub prefers_gpu: bool,
+    /// Set while the GPU keeps the tree. The host's rows and the fields below are then not current.
+    pub on_gpu: Option<GpuTlas>,
     pub header_row: u32,
     /// The nodes, then the records in the order of their instances.
     pub rows: Range<u32>,
@@ -55,10 +63,13 @@ impl Areas {
 
 impl Tlas {
     /// A TLAS with no instances, whose header is not yet written.
-    pub fn new(header_row: u32, options: TlasOptions) -> Self {
+    pub fn new(header_row: u32, options: TlasOptions, prefers_gpu: bool) -> Self {
         Self {
             instances: Vec::new(),
+            updatable_users: BTreeMap::new(),
             options,
+            prefers_gpu,
+            on_gpu: None,
             header_row,
             rows: 0..0,
             bounds: Aabb::EMPTY,
@@ -70,29 +81,23 @@ impl Tlas {
         }
     }
 
-    /// Replaces the tree and the instances, and returns the old ones. On an error nothing has changed.
-    pub fn build(
+    /// Builds the tree of `instances` on the host. On an error nothing has changed.
+    pub(super) fn build(
         &mut self,
-        instances: Vec<Instance<BlasHandle>>,
+        instances: &[Instance<BlasHandle>],
         placed: &[Option<Placed>],
         store: &mut Store,
-    ) -> Result<Vec<Instance<BlasHandle>>, SceneError> {
+    ) -> Result<(), SceneError> {
         let pieces = pieces(placed, store.rows(), self.options.extra_leaves(instances.len()));
         // A lone instance needs no node: the header leads straight to it.
         let tree = (pieces.len() > 1).then(|| {
-            let boxes: Vec<_> = pieces.iter().map(|piece| stand_in(piece, &instances)).collect();
+            let boxes: Vec<_> = pieces.iter().map(|piece| stand_in(piece, instances)).collect();
             nodes_over_boxes(&boxes, self.options.builder)
         });
         let node_rows = tree.as_ref().map_or(0, |tree| tree.nodes.len()) * Node::ROWS as usize;
         let count = node_rows + pieces.len() * InstanceRecord::ROWS as usize;
-        if count > self.rows.len() || count < self.rows.len() / 2 || self.rows.is_empty() {
-            // The room to spare lets most rebuilds stay in place.
-            let rows = store.allocate(count + node_rows / 8)?;
-            let old = std::mem::replace(&mut self.rows, rows);
-            if !old.is_empty() {
-                store.free(old);
-            }
-        }
+        // The room to spare lets most rebuilds stay in place.
+        store.reallocate(&mut self.rows, count, node_rows / 8)?;
 
         let start = self.rows.start;
         let first_record = start + node_rows as u32;
@@ -125,7 +130,8 @@ impl Tlas {
         self.stack_need = tree.map_or(0, |tree| tree.stack_need);
         self.built_cost = self.areas.cost();
         self.changes = 0;
-        Ok(std::mem::replace(&mut self.instances, instances))
+        self.on_gpu = None;
+        Ok(())
     }
 
     /// Writes children before parents, so that each box can be taken from the node below.
@@ -167,11 +173,15 @@ impl Tlas {
     fn write_header(&mut self, root: Link, bounds: Aabb, store: &mut Store) {
         self.bounds = bounds;
         let size = bounds.extent().max_element();
-        store.update(self.header_row, &TlasHeader { root, size, ..TlasHeader::EMPTY });
+        let header = TlasHeader { root, size, ..TlasHeader::EMPTY };
+        if self.on_gpu.is_some() {
+            store.put(self.header_row, &header);
+        }
+        store.update(self.header_row, &header);
     }
 
     /// Replaces one instance and refits the boxes above it.
-    pub fn set(
+    pub(super) fn set(
         &mut self,
         index: usize,
         instance: Instance<BlasHandle>,
@@ -179,6 +189,10 @@ impl Tlas {
         store: &mut Store,
     ) {
         let old = std::mem::replace(&mut self.instances[index], instance);
+        if let Some(on_gpu) = &mut self.on_gpu {
+            on_gpu.set(index, instance, store);
+            return on_gpu.touch(1);
+        }
         let first = self.record_rows[index];
         // An opened instance keeps its subtrees while it keeps its BLAS and stays alive. Otherwise
         // its first leaf takes the whole BLAS, and the others lie unused until the next rebuild.
@@ -220,7 +234,7 @@ impl Tlas {
 
     /// Whether enough has changed, and for the worse, that a rebuild pays.
     pub fn has_decayed(&self) -> bool {
-        self.changes > 0
+        self.on_gpu.is_none() && self.changes > 0
             && self.changes * CHANGES_PER_REBUILD >= self.instances.len()
             && !(0.0..self.built_cost * DECAY_LIMIT).contains(&self.areas.cost())
     }

@@ -1,0 +1,169 @@
+// Grows four-wide trees from sorted items, by merging clusters that are each other's nearest
+// (Meister and Bittner, 2018). A workgroup takes 256 consecutive clusters and leaves at most 32, so
+// the host knows beforehand how many levels a build takes.
+//
+// A cluster is up to four subtrees that have no parent yet. Two that do not fit in one have the
+// fuller made into a node first, so no binary tree is ever stored and every node but the root has
+// three or four children. Only links are written; a refit supplies the boxes.
+
+const SURVIVORS = GROUP_SIZE / 8u;
+const SEARCH_RADIUS = 16u;
+const NO_LINKS = vec4(XRQ__KIND_NOTHING);
+
+struct Cluster {
+    bounds: Bounds,
+    // Absolute links, the unused ones last.
+    links: vec4u,
+}
+
+var<workgroup> clusters: array<Cluster, GROUP_SIZE>;
+var<workgroup> nearest: array<u32, GROUP_SIZE>;
+var<workgroup> living: array<atomic<u32>, GROUP_SIZE / 32u>;
+var<workgroup> cluster_count: u32;
+
+fn link_count(links: vec4u) -> u32 {
+    return dot(vec4u(links != NO_LINKS), vec4(1u));
+}
+
+fn write_node(tree: Tree, node: u32, links: vec4u) -> u32 {
+    let own = (node << XRQ__ROW_SHIFT) | select(0u, XRQ__KIND_TLAS_NODE, tree.header != 0u);
+    rows[node + XRQ__NODE_CHILDREN] = select(links - (node << XRQ__ROW_SHIFT), NO_LINKS, links == NO_LINKS);
+    for (var slot = 0u; slot < 4u; slot++) {
+        let child = links[slot] >> XRQ__ROW_SHIFT;
+        let parent = own | XRQ__RESUME | (slot << XRQ__ROW_SHIFT);
+        if is_node(links[slot]) {
+            rows[child + XRQ__NODE_PARENT] = vec4(parent - (child << XRQ__ROW_SHIFT), 0u, 0u, 0u);
+        } else if (links[slot] & XRQ__KIND_MASK) == XRQ__KIND_INSTANCE {
+            rows[child] = vec4(XRQ__KIND_NOTHING, 0u, parent, 0u);
+        }
+    }
+    return own;
+}
+
+// Nodes are taken from the far end, so each lies after its parent.
+fn closed(tree: Tree, links: vec4u) -> vec4u {
+    let index = tree.node_count - 1u - atomicAdd(&totals[tree.totals + 6u], 1u);
+    return vec4(write_node(tree, tree.root + index * 8u, links), NO_LINKS.xyz);
+}
+
+fn merged(tree: Tree, a: Cluster, b: Cluster) -> Cluster {
+    let counts = vec2(link_count(a.links), link_count(b.links));
+    // Between equals the smaller is closed, which keeps large boxes near the root.
+    let a_is_fuller = select(counts.x > counts.y, half_area(a.bounds) < half_area(b.bounds), counts.x == counts.y);
+    var fuller = select(b.links, a.links, a_is_fuller);
+    var other = select(a.links, b.links, a_is_fuller);
+    if counts.x + counts.y > 4u {
+        fuller = closed(tree, fuller);
+    }
+    if all(counts == vec2(4u)) {
+        other = closed(tree, other);
+    }
+    let count = link_count(fuller);
+    let links = select(select(vec4(fuller.xyz, other.x), vec4(fuller.xy, other.xy), count == 2u), vec4(fuller.x, other.xyz), count == 1u);
+    return Cluster(joined(a.bounds, b.bounds), links);
+}
+
+// Moves the clusters that have links to the front, in order, and counts them.
+fn compact(cluster: Cluster, lane: u32) -> u32 {
+    let is_alive = cluster.links.x != XRQ__KIND_NOTHING;
+    if is_alive {
+        atomicOr(&living[lane / 32u], 1u << (lane % 32u));
+    }
+    workgroupBarrier();
+    var place = countOneBits(atomicLoad(&living[lane / 32u]) & ((1u << (lane % 32u)) - 1u));
+    for (var word = 0u; word < lane / 32u; word++) {
+        place += countOneBits(atomicLoad(&living[word]));
+    }
+    if is_alive {
+        clusters[place] = cluster;
+    }
+    if lane == GROUP_SIZE - 1u {
+        cluster_count = place + u32(is_alive);
+    }
+    let count = workgroupUniformLoad(&cluster_count);
+    if lane < GROUP_SIZE / 32u {
+        atomicStore(&living[lane], 0u);
+    }
+    return count;
+}
+
+// Both clusters of a pair rank it alike, so the best pair of all always merges. Ties go to close
+// pairs that start at even places, which merges identical boxes two by two.
+fn nearest_to(lane: u32, count: u32) -> u32 {
+    let own = clusters[lane].bounds;
+    var best = vec2(0xffffffffu);
+    var found = lane;
+    for (var other = max(lane, SEARCH_RADIUS) - SEARCH_RADIUS; other < min(lane + SEARCH_RADIUS + 1u, count); other++) {
+        let first = min(lane, other);
+        let area = bitcast<u32>(half_area(joined(own, clusters[other].bounds)));
+        let rank = vec2(area, ((max(lane, other) - first) << 9u) | ((first & 1u) << 8u) | first);
+        if other != lane && (rank.x < best.x || (rank.x == best.x && rank.y < best.y)) {
+            best = rank;
+            found = other;
+        }
+    }
+    return found;
+}
+
+// Where level `level` leaves a build's cluster number `index`.
+fn cluster_row(tree: Tree, level: u32, index: u32) -> u32 {
+    return dispatch.items * 2u + ((level % 2u * dispatch.items + tree.first_item) / 8u + index) * 3u;
+}
+
+// How many workgroups a build has at `level`.
+fn groups_at(tree: Tree, level: u32) -> u32 {
+    return ((group_count(tree) - 1u) >> (3u * level)) + 1u;
+}
+
+fn input_cluster(tree: Tree, level: u32, index: u32) -> Cluster {
+    if level == 0u {
+        let key = keys[keys_after(tree, 32u) + index];
+        if key.x != NO_ITEM {
+            let item = item_at(tree, key.y);
+            return Cluster(item.bounds, vec4(item.link, NO_LINKS.xyz));
+        }
+    } else if index < groups_at(tree, level - 1u) * SURVIVORS {
+        let at = cluster_row(tree, level - 1u, index);
+        return Cluster(Bounds(bitcast<vec3f>(scratch[at].xyz), bitcast<vec3f>(scratch[at + 1u].xyz)), scratch[at + 2u]);
+    }
+    return Cluster(EMPTY, NO_LINKS);
+}
+
+@compute @workgroup_size(GROUP_SIZE)
+fn grow_clusters(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let task = task_of(id);
+    let tree = tree_at(task.subject);
+    let level = dispatch.value;
+    if task.group >= groups_at(tree, level) || (level > 0u && groups_at(tree, level - 1u) == 1u) {
+        return;
+    }
+    let is_last = groups_at(tree, level) == 1u;
+    var count = compact(input_cluster(tree, level, task.group * GROUP_SIZE + lane), lane);
+    while count > select(SURVIVORS, 1u, is_last) {
+        if lane < count {
+            nearest[lane] = nearest_to(lane, count);
+        }
+        workgroupBarrier();
+        var cluster = Cluster(EMPTY, NO_LINKS);
+        if lane < count {
+            let other = nearest[lane];
+            if nearest[other] != lane {
+                cluster = clusters[lane];
+            } else if lane < other {
+                cluster = merged(tree, clusters[lane], clusters[other]);
+            }
+        }
+        count = compact(cluster, lane);
+    }
+
+    let cluster = clusters[lane];
+    let links = select(NO_LINKS, cluster.links, lane < count);
+    if is_last && lane == 0u {
+        write_node(tree, tree.root, links);
+    } else if !is_last && lane < SURVIVORS {
+        let at = cluster_row(tree, level, task.group * SURVIVORS + lane);
+        scratch[at] = vec4(bitcast<vec3u>(cluster.bounds.low), 0u);
+        scratch[at + 1u] = vec4(bitcast<vec3u>(cluster.bounds.high), 0u);
+        scratch[at + 2u] = links;
+    }
+}

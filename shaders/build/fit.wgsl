@@ -1,0 +1,156 @@
+// The first half of a refit: rewrites each leaf from its source and gives it its box. The boxes of
+// inner children are emptied, for `climb` to fill. One invocation takes one node.
+
+struct Planes {
+    low: mat3x4f,
+    high: mat3x4f,
+}
+
+fn planes_at(row: u32) -> mat3x4f {
+    return mat3x4(bitcast<vec4f>(rows[row]), bitcast<vec4f>(rows[row + 1u]), bitcast<vec4f>(rows[row + 2u]));
+}
+
+fn with_side(planes: mat3x4f, slot: u32, side: vec3f) -> mat3x4f {
+    let here = vec4(0u, 1u, 2u, 3u) == vec4(slot);
+    return mat3x4(select(planes[0], side.xxxx, here), select(planes[1], side.yyyy, here), select(planes[2], side.zzzz, here));
+}
+
+fn with_bounds(planes: Planes, slot: u32, bounds: Bounds) -> Planes {
+    return Planes(with_side(planes.low, slot, bounds.low), with_side(planes.high, slot, bounds.high));
+}
+
+fn store_rows(row: u32, m: mat3x4f) {
+    rows[row] = bitcast<vec4u>(m[0]);
+    rows[row + 1u] = bitcast<vec4u>(m[1]);
+    rows[row + 2u] = bitcast<vec4u>(m[2]);
+}
+
+// The third corner to store. A triangle that cannot be hit gets its first corner again.
+fn third_corner(a: Vertex, b: Vertex, c: Vertex) -> vec3f {
+    let ab = b.position - a.position;
+    let ac = c.position - a.position;
+    let scale = xrq__power_of_two_to_range(max(abs(ab), abs(ac)));
+    let has_area = any(xrq__exact_cross(ab * scale, ac * scale) != vec3(0.0));
+    return select(a.position, c.position, a.is_valid && b.is_valid && c.is_valid && has_area);
+}
+
+fn marked(info: u32, is_valid: bool) -> u32 {
+    return select(info | XRQ__INACTIVE, info & ~XRQ__INACTIVE, is_valid);
+}
+
+fn fit_record(tree: Tree, row: u32, is_pair: bool) -> Bounds {
+    var ids: vec4u;
+    if is_pair {
+        ids = rows[row + 3u];
+    } else {
+        ids = vec2(rows[row].w, rows[row + 1u].w).xyxy;
+    }
+    let geometry = geometry_at(tree.inputs + (ids.y & XRQ__GEOMETRY_MASK) * GEOMETRY_ROWS);
+    var corners: mat4x3f;
+    if geometry.buffer == dispatch.value {
+        let source = rows[tree.sources + (row - tree.leaves) / 3u];
+        let a = point_at(geometry, source.x, 0u);
+        let b = point_at(geometry, source.y, 0u);
+        let c = point_at(geometry, source.z, 0u);
+        let d = point_at(geometry, source.w, 0u);
+        corners = mat4x3(a.position, b.position, third_corner(a, b, c), third_corner(a, b, d));
+        ids.y = marked(ids.y, a.is_valid && b.is_valid && c.is_valid);
+        ids.w = marked(ids.w, a.is_valid && b.is_valid && d.is_valid);
+        // The ids never pass through a float, where they might be flushed as denormals.
+        let last = select(vec3(ids.xy, 0u), bitcast<vec3u>(corners[3]), is_pair);
+        let axes = transpose(corners);
+        rows[row] = vec4(bitcast<vec3u>(axes[0].xyz), last.x);
+        rows[row + 1u] = vec4(bitcast<vec3u>(axes[1].xyz), last.y);
+        rows[row + 2u] = vec4(bitcast<vec3u>(axes[2].xyz), last.z);
+        if is_pair {
+            rows[row + 3u] = ids;
+        }
+    } else {
+        // Another dispatch writes this record. The last one to come sees them all.
+        corners = transpose(planes_at(row));
+    }
+
+    let a = corners[0];
+    let d = select(a, corners[3], is_pair);
+    if all(corners[2] == a) && all(d == a) {
+        return EMPTY;
+    }
+    let bounds = Bounds(min(min(a, corners[1]), min(corners[2], d)), max(max(a, corners[1]), max(corners[2], d)));
+    return padded(bounds, xrq__longest(bounds.high - bounds.low) * XRQ__RECORD_MARGIN);
+}
+
+fn fit_box(geometry: Geometry, row: u32) -> Bounds {
+    let ids = rows[row];
+    let low = point_at(geometry, ids.x, 0u);
+    let high = point_at(geometry, ids.x, 3u);
+    rows[row] = vec4(ids.x, marked(ids.y, low.is_valid && high.is_valid), 0u, 0u);
+    if !(low.is_valid && high.is_valid) {
+        return EMPTY;
+    }
+    let centre = (low.position + high.position) * 0.5;
+    let is_inverted = any(low.position > high.position);
+    return padded(Bounds(select(low.position, centre, is_inverted), select(high.position, centre, is_inverted)), 0.0);
+}
+
+// The row of the node that an invocation takes, or zero.
+fn node_of(tree: Tree, task: Task, lane: u32) -> u32 {
+    let index = task.group * GROUP_SIZE + lane;
+    return select(0u, tree.root + index * 8u, index < tree.node_count);
+}
+
+// A build on the GPU leaves some nodes unused.
+fn is_in_use(tree: Tree, node: u32) -> bool {
+    return node == tree.root || (node != 0u && rows[node + XRQ__NODE_CHILDREN].x != XRQ__KIND_NOTHING);
+}
+
+@compute @workgroup_size(GROUP_SIZE)
+fn fit_blas(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let task = task_of(id);
+    let tree = tree_at(task.subject);
+    let node = node_of(tree, task, lane);
+    if !is_in_use(tree, node) {
+        return;
+    }
+    var planes = Planes(planes_at(node), planes_at(node + XRQ__NODE_HIGH));
+    for (var slot = 0u; slot < 4u; slot++) {
+        let link = (node << XRQ__ROW_SHIFT) + rows[node + XRQ__NODE_CHILDREN][slot];
+        let row = link >> XRQ__ROW_SHIFT;
+        var bounds = EMPTY;
+        if (link & XRQ__TRIANGLES) != 0u {
+            let is_pair = (link & XRQ__PAIRS) != 0u;
+            for (var record = 0u; record <= (link & XRQ__MORE_RECORDS) / 2u; record++) {
+                bounds = joined(bounds, fit_record(tree, row + record * select(3u, 4u, is_pair), is_pair));
+            }
+        } else if (link & XRQ__KIND_MASK) == XRQ__KIND_BOX {
+            let geometry = geometry_at(tree.inputs + (rows[row].y & XRQ__GEOMETRY_MASK) * GEOMETRY_ROWS);
+            if geometry.buffer != dispatch.value {
+                continue;
+            }
+            bounds = fit_box(geometry, row);
+        }
+        planes = with_bounds(planes, slot, bounds);
+    }
+    store_rows(node, planes.low);
+    store_rows(node + XRQ__NODE_HIGH, planes.high);
+}
+
+@compute @workgroup_size(GROUP_SIZE)
+fn fit_tlas(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let task = task_of(id);
+    let tree = tree_at(task.subject);
+    let node = node_of(tree, task, lane);
+    if !is_in_use(tree, node) {
+        return;
+    }
+    var planes = Planes();
+    for (var slot = 0u; slot < 4u; slot++) {
+        let link = (node << XRQ__ROW_SHIFT) + rows[node + XRQ__NODE_CHILDREN][slot];
+        var bounds = EMPTY;
+        if (link & XRQ__KIND_MASK) == XRQ__KIND_INSTANCE {
+            bounds = fit_instance(tree, link >> XRQ__ROW_SHIFT);
+        }
+        planes = with_bounds(planes, slot, bounds);
+    }
+    store_rows(node, planes.low);
+    store_rows(node + XRQ__NODE_HIGH, planes.high);
+}

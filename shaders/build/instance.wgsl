@@ -1,0 +1,117 @@
+// Turns a `GpuInstance` into a TLAS leaf and its box, as `src/scene/placed.rs` does on the host.
+
+const INPUT_ROWS = 4u;
+
+struct Placed {
+    // Empty if the instance can never be hit.
+    bounds: Bounds,
+    linear: mat3x3f,
+    inverse: mat3x3f,
+    translation: vec3f,
+    // The id and mask, the contribution and flags, and the BLAS's row.
+    ids: vec3u,
+    user_data: u32,
+    is_identity: bool,
+}
+
+fn absolute(m: mat3x3f) -> mat3x3f {
+    return mat3x3(abs(m[0]), abs(m[1]), abs(m[2]));
+}
+
+fn is_matrix_within(m: mat3x3f, limit: f32) -> bool {
+    return is_within(m[0], limit) && is_within(m[1], limit) && is_within(m[2], limit);
+}
+
+fn child_bounds(node: u32, slot: u32) -> Bounds {
+    let high = node + XRQ__NODE_HIGH;
+    return Bounds(
+        bitcast<vec3f>(vec3(rows[node][slot], rows[node + 1u][slot], rows[node + 2u][slot])),
+        bitcast<vec3f>(vec3(rows[high][slot], rows[high + 1u][slot], rows[high + 2u][slot])),
+    );
+}
+
+// A child's box under `linear` alone.
+fn turned(linear: mat3x3f, bounds: Bounds) -> Bounds {
+    if is_empty(bounds) {
+        return EMPTY;
+    }
+    let centre = linear * ((bounds.low + bounds.high) * 0.5);
+    let radius = absolute(linear) * ((bounds.high - bounds.low) * 0.5);
+    return Bounds(centre - radius, centre + radius);
+}
+
+fn place(tree: Tree, index: u32) -> Placed {
+    let input = tree.inputs + index * INPUT_ROWS;
+    let transform = transpose(mat3x4(bitcast<vec4f>(rows[input]), bitcast<vec4f>(rows[input + 1u]), bitcast<vec4f>(rows[input + 2u])));
+    var placed = Placed();
+    placed.bounds = EMPTY;
+    placed.linear = mat3x3(transform[0], transform[1], transform[2]);
+    placed.translation = transform[3];
+    placed.ids = rows[input + 3u].xyz;
+    let root = placed.ids.z;
+    let mark = rows[root + XRQ__NODE_PARENT];
+    let is_blas = root % 8u == 0u && root < arrayLength(&rows) && mark.y == XRQ__BLAS_TAG;
+    if !(is_blas && is_matrix_within(placed.linear, XRQ_MAX_SCALE) && is_within(placed.translation, XRQ_MAX_COORDINATE)) {
+        return placed;
+    }
+
+    // With each column scaled to about one, the determinant neither overflows nor underflows.
+    let sizes = vec3(xrq__longest(transform[0]), xrq__longest(transform[1]), xrq__longest(transform[2]));
+    let scales = bitcast<vec3f>(vec3(0x7f000000u) - (bitcast<vec3u>(sizes) & vec3(0x7f800000u)));
+    let a = transform[0] * scales.x;
+    let b = transform[1] * scales.y;
+    let c = transform[2] * scales.z;
+    let cofactors = mat3x3(xrq__exact_cross(b, c), xrq__exact_cross(c, a), xrq__exact_cross(a, b));
+    let volume = dot(a, cofactors[0]);
+    if abs(volume) <= max(dot(abs(a), abs(cofactors[0])) * 0x1p-21f, 0x1p-60f) {
+        return placed;
+    }
+    let factors = scales / volume;
+    placed.inverse = transpose(mat3x3(cofactors[0] * factors.x, cofactors[1] * factors.y, cofactors[2] * factors.z));
+    placed.user_data = root + mark.z;
+    placed.is_identity = all(transform[0] == vec3(1.0, 0.0, 0.0)) && all(transform[1] == vec3(0.0, 1.0, 0.0))
+        && all(transform[2] == vec3(0.0, 0.0, 1.0)) && all(transform[3] == vec3(0.0));
+
+    let children = array(child_bounds(root, 0u), child_bounds(root, 1u), child_bounds(root, 2u), child_bounds(root, 3u));
+    let object = joined(joined(children[0], children[1]), joined(children[2], children[3]));
+    if is_empty(object) || !is_matrix_within(placed.inverse, XRQ_MAX_SCALE) {
+        return placed;
+    }
+    var bounds = object;
+    if !placed.is_identity {
+        let m = placed.linear;
+        let cover = joined(joined(turned(m, children[0]), turned(m, children[1])), joined(turned(m, children[2]), turned(m, children[3])));
+        // The margin covers the error of the inverse as well as the rounding of a ray through it.
+        let reach = absolute(m) * (absolute(placed.inverse) * (absolute(m) * max(abs(object.low), abs(object.high))));
+        bounds = padded(Bounds(cover.low + placed.translation, cover.high + placed.translation), xrq__longest(reach) * 0x1p-14f);
+    }
+    if is_within(bounds.low, 2.0 * XRQ_MAX_COORDINATE) && is_within(bounds.high, 2.0 * XRQ_MAX_COORDINATE) {
+        placed.bounds = bounds;
+    }
+    return placed;
+}
+
+// Writes the leaf at `row`, keeping its parent link, and gives its box.
+fn fit_instance(tree: Tree, row: u32) -> Bounds {
+    let index = (row - tree.leaves) / 8u;
+    let placed = place(tree, index);
+    let parent = rows[row].z;
+    if is_empty(placed.bounds) {
+        rows[row] = vec4(XRQ__KIND_NOTHING, 0u, parent, 0u);
+        return EMPTY;
+    }
+    let flags = ((placed.ids.y >> 24u) & 0xfu) << XRQ__INSTANCE_FLAGS_SHIFT;
+    let bits = (placed.ids.x >> 24u) | flags | select(0u, XRQ__INSTANCE_IDENTITY, placed.is_identity);
+    rows[row] = vec4(placed.ids.z << XRQ__ROW_SHIFT, bits, parent, placed.user_data);
+    store_matrix(row + XRQ__INSTANCE_TO_OBJECT, placed.inverse, placed.translation);
+    store_matrix(row + XRQ__INSTANCE_TO_WORLD, placed.linear, placed.translation);
+    rows[row + XRQ__INSTANCE_IDS] = vec4(index, placed.ids.xy & vec2(0xffffffu), 0u);
+    return placed.bounds;
+}
+
+fn store_matrix(row: u32, linear: mat3x3f, translation: vec3f) {
+    let m = transpose(mat4x3(linear[0], linear[1], linear[2], translation));
+    rows[row] = bitcast<vec4u>(m[0]);
+    rows[row + 1u] = bitcast<vec4u>(m[1]);
+    rows[row + 2u] = bitcast<vec4u>(m[2]);
+}

@@ -1,0 +1,101 @@
+// What the kernels that refit and build have in common: their buffers, and the table in which the
+// host lists a frame's work. `src/gpu/update/plan.rs` writes it.
+//
+// No workgroup waits for another or reads what another wrote in the same dispatch, but for atomics
+// whose order does not matter.
+
+// One dispatch.
+struct Step {
+    // The table's rows that say which workgroups go to which subject.
+    spans: u32,
+    span_count: u32,
+    groups: u32,
+    // The source buffer's number, or the level of a merge or of clustering.
+    value: u32,
+    // How many items all builds of the batch have, which is the size of each part of the scratch.
+    items: u32,
+}
+
+// The scene, in the two forms that different kernels need.
+@group(0) @binding(0) var<storage, read_write> rows: array<vec4u>;
+@group(0) @binding(0) var<storage, read_write> words: array<atomic<u32>>;
+@group(0) @binding(1) var<storage, read> table: array<vec4u>;
+@group(0) @binding(2) var<uniform> dispatch: Step;
+// Two rows for each item, then two sets of three rows for each eight items.
+@group(0) @binding(3) var<storage, read_write> scratch: array<vec4u>;
+// Two sets of one key for each item.
+@group(0) @binding(4) var<storage, read_write> keys: array<vec2u>;
+// Eight words for each build, zero at first: its bounds, and how many nodes it has taken.
+@group(0) @binding(5) var<storage, read_write> totals: array<atomic<u32>>;
+
+const GROUP_SIZE = 256u;
+const FAR = 0x1.fffffep+127f;
+
+struct Tree {
+    root: u32,
+    node_count: u32,
+    leaves: u32,
+    sources: u32,
+    first_item: u32,
+    item_count: u32,
+    // A BLAS's geometries in the table, or a TLAS's instances in the scene.
+    inputs: u32,
+    // A TLAS's header. A BLAS has zero.
+    header: u32,
+    totals: u32,
+}
+
+fn tree_at(row: u32) -> Tree {
+    let a = table[row];
+    let b = table[row + 1u];
+    return Tree(a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w, table[row + 2u].x);
+}
+
+// What a workgroup works on: a row of the table, and which of that subject's workgroups it is.
+struct Task {
+    subject: u32,
+    group: u32,
+}
+
+fn task_of(id: vec3u) -> Task {
+    // A dispatch is rounded up to whole rows of workgroups. The spare ones count as far past the end
+    // of the last subject.
+    let group = id.y * XRQ__GROUPS_ACROSS + id.x;
+    var low = 0u;
+    for (var count = dispatch.span_count; count > 1u; count -= count / 2u) {
+        let middle = low + count / 2u;
+        low = select(low, middle, table[dispatch.spans + middle].x <= group);
+    }
+    let span = table[dispatch.spans + low];
+    return Task(span.y, select(group - span.x, 0x7fffffu, group >= dispatch.groups));
+}
+
+struct Bounds {
+    low: vec3f,
+    high: vec3f,
+}
+
+const EMPTY = Bounds(vec3f(FAR), vec3f(-FAR));
+
+fn joined(a: Bounds, b: Bounds) -> Bounds {
+    return Bounds(min(a.low, b.low), max(a.high, b.high));
+}
+
+fn is_empty(bounds: Bounds) -> bool {
+    return bounds.low.x > bounds.high.x;
+}
+
+// As `Aabb::padded`.
+fn padded(bounds: Bounds, margin: f32) -> Bounds {
+    let least = max(margin, 1e-30);
+    return Bounds(bounds.low - (abs(bounds.low) * XRQ__FACE_MARGIN + least), bounds.high + (abs(bounds.high) * XRQ__FACE_MARGIN + least));
+}
+
+// Judged by the bits, since a compiler may assume that no value is NaN.
+fn is_within(v: vec3f, limit: f32) -> bool {
+    return all((bitcast<vec3u>(v) & vec3(0x7fffffffu)) <= vec3(bitcast<u32>(limit)));
+}
+
+fn is_node(link: u32) -> bool {
+    return (link & XRQ__KIND_MASK) <= XRQ__KIND_TLAS_NODE;
+}

@@ -1,0 +1,205 @@
+//! Moves the primitives of an updatable tree and fits its boxes to them, keeping its shape.
+
+use glam::{Affine3A, Vec3, Vec3A};
+use rayon::prelude::*;
+
+use super::degenerate::is_degenerate;
+use super::input::{Geometry, check_points, positions};
+use super::BuildError;
+use crate::format::{Kind, Node, Parts, PrimitiveInfo, Row, TriangleRecord};
+use crate::{Aabb, Blas, Boxes, Indices, Triangles, Vertices};
+
+/// The new positions of one geometry. Its indices and flags stay as they were built.
+#[derive(Clone, Copy, Debug)]
+pub struct Positions<'a> {
+    /// The vertices, in the order in which the geometry had them.
+    pub vertices: Vertices<'a>,
+    /// As [`Triangles::transform`]. The one that it was built with is not remembered.
+    pub transform: Option<Affine3A>,
+}
+
+impl<'a> Positions<'a> {
+    /// Untransformed vertices of any type that opens with three `f32`.
+    pub fn new<V: bytemuck::Pod>(vertices: &'a [V]) -> Self {
+        Self { vertices: Vertices::new(vertices), transform: None }
+    }
+}
+
+impl<'a> From<Triangles<'a>> for Positions<'a> {
+    fn from(Triangles { vertices, transform, .. }: Triangles<'a>) -> Self {
+        Self { vertices, transform }
+    }
+}
+
+/// What a refit is given.
+#[derive(Clone, Copy)]
+pub(crate) enum Moved<'a> {
+    Triangles(&'a [Positions<'a>]),
+    Boxes(&'a [Boxes<'a>]),
+}
+
+/// A refit that was checked, and cannot fail to be applied.
+pub(crate) struct Refit {
+    /// The new rows of each leaf and its box, by node and slot.
+    leaves: Vec<[Leaf; 4]>,
+}
+
+#[derive(Default)]
+struct Leaf {
+    rows: Vec<Row>,
+    bounds: Option<Aabb>,
+}
+
+impl Blas {
+    /// Moves the triangles of a tree that was built with `allow_update`. Any of them may lose its
+    /// area or turn non-finite, and come back later. On an error nothing has changed.
+    pub fn refit(&mut self, geometries: &[Positions<'_>]) -> Result<(), BuildError> {
+        Refit::new(&self.rows, self.parts(), Moved::Triangles(geometries))?.apply(&mut self.rows);
+        Ok(())
+    }
+
+    /// As [`refit`](Self::refit), for procedural boxes.
+    pub fn refit_boxes(&mut self, geometries: &[Boxes<'_>]) -> Result<(), BuildError> {
+        Refit::new(&self.rows, self.parts(), Moved::Boxes(geometries))?.apply(&mut self.rows);
+        Ok(())
+    }
+
+    /// Makes a new tree updatable, by noting which vertices each record holds.
+    pub(super) fn with_sources(mut self, geometries: &[Triangles<'_>]) -> Result<Self, BuildError> {
+        let parts = self.parts();
+        let mut sources = vec![Row::default(); (parts.sources - parts.leaves).div_ceil(3) as usize];
+        for (row, pairs) in self.records() {
+            let record = TriangleRecord::read(&self.rows[row as usize..], pairs);
+            let source = &mut sources[((row - parts.leaves) / 3) as usize];
+            for (triangle, third) in [(Some(record.first), 2), (record.second, 3)] {
+                let Some(triangle) = triangle else {
+                    source[3] = source[0];
+                    continue;
+                };
+                let geometry = &geometries[triangle.info.geometry() as usize];
+                let corners = geometry.corners(triangle.primitive as usize);
+                for (index, place) in corners.into_iter().zip(triangle.info.corners()) {
+                    source[if place == 2 { third } else { place }] = index as u32;
+                }
+            }
+        }
+        (self.updatable, self.source_rows) = (true, sources.len() as u32);
+        self.rows.splice(parts.sources as usize..parts.sources as usize, sources);
+        self.refit(&geometries.iter().map(|&triangles| triangles.into()).collect::<Vec<_>>())?;
+        Ok(self)
+    }
+}
+
+impl Parts {
+    /// Checks that a refit with `geometries` geometries suits the tree.
+    pub(crate) fn check_refit(&self, geometries: usize) -> Result<(), BuildError> {
+        if !self.updatable {
+            return Err(BuildError::NotUpdatable);
+        }
+        match self.geometry_count as usize {
+            built if built == geometries => Ok(()),
+            built => Err(BuildError::GeometryCount { given: geometries, built }),
+        }
+    }
+}
+
+impl Refit {
+    /// Works out the new leaves of the tree in `rows`.
+    pub fn new<'a>(rows: &[Row], parts: Parts, moved: Moved<'a>) -> Result<Self, BuildError> {
+        let meshes: Vec<_> = match moved {
+            Moved::Triangles(geometries) => {
+                let mesh = |p: &Positions<'a>| Triangles { transform: p.transform, ..Triangles::new(p.vertices, Indices::U16(&[])) };
+                parts.check_refit(geometries.len())?;
+                geometries.iter().map(mesh).collect()
+            }
+            Moved::Boxes(geometries) => {
+                parts.check_refit(geometries.len())?;
+                geometries.iter().enumerate().try_for_each(|(index, boxes)| boxes.check_layout(index))?;
+                Vec::new()
+            }
+        };
+        meshes.iter().enumerate().try_for_each(|(index, mesh)| mesh.check_layout(index))?;
+
+        let leaf = |row: u32, kind: Kind| match (kind, moved) {
+            (Kind::Triangles { pairs, records }, Moved::Triangles(_)) => {
+                let size = TriangleRecord::rows(pairs);
+                let mut leaf = Leaf { rows: rows[row as usize..][..(records * size) as usize].to_vec(), bounds: None };
+                let mut bounds = Aabb::EMPTY;
+                for (record, at) in leaf.rows.chunks_mut(size as usize).zip((row..).step_by(size as usize)) {
+                    let source = rows[(parts.sources + (at - parts.leaves) / 3) as usize];
+                    bounds = bounds.union(move_record(record, source, &meshes)?);
+                }
+                Ok(Leaf { bounds: Some(bounds), ..leaf })
+            }
+            (Kind::Box, Moved::Boxes(geometries)) => move_box(rows[row as usize], geometries),
+            (Kind::Triangles { .. } | Kind::Box, _) => Err(BuildError::OtherKind),
+            _ => Ok(Leaf::default()),
+        };
+        let nodes = (0..parts.leaves / Node::ROWS).into_par_iter().with_min_len(256).map(|index| {
+            let row = index * Node::ROWS;
+            let [a, b, c, d] = Node::at(rows, row).children.map(|link| leaf(link.row(row), link.kind()));
+            Ok([a?, b?, c?, d?])
+        });
+        // Collected in order first, so that the error is the same on any number of threads.
+        Ok(Self { leaves: nodes.collect::<Vec<_>>().into_iter().collect::<Result<_, BuildError>>()? })
+    }
+
+    /// Writes the leaves, and the boxes from the last node to the root.
+    pub fn apply(self, rows: &mut [Row]) {
+        for (index, leaves) in self.leaves.into_iter().enumerate().rev() {
+            let row = index as u32 * Node::ROWS;
+            for (slot, leaf) in leaves.into_iter().enumerate() {
+                let link = Node::at(rows, row).children[slot];
+                let bounds = match leaf.bounds {
+                    Some(bounds) => bounds,
+                    None if link.kind() == Kind::BlasNode => Node::at(rows, link.row(row)).bounds(),
+                    None => continue,
+                };
+                rows[link.row(row) as usize..][..leaf.rows.len()].copy_from_slice(&leaf.rows);
+                Node::at_mut(rows, row).set_child_bounds(slot, bounds);
+            }
+        }
+    }
+}
+
+/// Rewrites one record, and gives the box of its triangles that can be hit.
+fn move_record(rows: &mut [Row], source: Row, meshes: &[Triangles<'_>]) -> Result<Aabb, BuildError> {
+    let [mut first, mut second] = TriangleRecord::halves(rows, rows.len() == 4);
+    let geometry = first.info.geometry() as usize;
+    let mesh = &meshes[geometry];
+    let mut edge = [Vec3::ZERO; 2];
+    let mut thirds = [None; 2];
+    for ((triangle, third), corner) in [&mut first, &mut second].into_iter().zip(&mut thirds).zip([2, 3]) {
+        let (indices, count) = ([0, 1, corner].map(|i| source[i] as usize), mesh.vertices.count);
+        let number = triangle.primitive as usize;
+        if let Some(&index) = indices.iter().find(|&&index| index >= count) {
+            return Err(BuildError::IndexOutOfRange { geometry, triangle: number, index, count });
+        }
+        let corners: [Vec3A; 3] = positions(mesh, indices);
+        let is_finite = check_points(geometry, number, &corners)?;
+        triangle.info = triangle.info.with_inactive(!is_finite);
+        if is_finite && !is_degenerate(corners) {
+            (edge, *third) = ([corners[0].into(), corners[1].into()], Some(Vec3::from(corners[2])));
+        }
+    }
+    // A triangle that cannot be hit gets its first corner again.
+    [first.corners, second.corners] = thirds.map(|third| [edge[0], edge[1], third.unwrap_or(edge[0])]);
+    TriangleRecord { first, second: Some(second) }.write(rows);
+    if thirds == [None; 2] {
+        return Ok(Aabb::EMPTY);
+    }
+    let bounds = Aabb::of_points(edge.into_iter().chain(thirds.into_iter().flatten()));
+    Ok(bounds.padded(bounds.extent().max_element() * TriangleRecord::MARGIN))
+}
+
+fn move_box([primitive, info, ..]: Row, geometries: &[Boxes<'_>]) -> Result<Leaf, BuildError> {
+    let info = PrimitiveInfo(info);
+    let (geometry, index) = (info.geometry() as usize, primitive as usize);
+    let count = geometries[geometry].count;
+    if index >= count {
+        return Err(BuildError::BoxMissing { geometry, index, count });
+    }
+    let bounds = geometries[geometry].check(geometry, index)?;
+    let rows = vec![[primitive, info.with_inactive(bounds.is_none()).0, 0, 0]];
+    Ok(Leaf { rows, bounds: Some(bounds.map_or(Aabb::EMPTY, |bounds| bounds.padded(0.0).into())) })
+}

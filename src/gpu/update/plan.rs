@@ -1,0 +1,212 @@
+//! Turns a frame's refits and builds into dispatches, and the table that `shaders/build/plan.wgsl`
+//! reads. Each dispatch serves all the trees that need it.
+
+use std::collections::HashMap;
+
+use super::source::Source;
+use super::{BlasWork, Pending};
+use crate::format::{Node, Parts, Row};
+use crate::scene::most_nodes;
+use crate::{BlasHandle, Scene, TlasUpdate};
+
+const GROUP_SIZE: u32 = 256;
+const TREE_ROWS: u32 = 3;
+/// The words of `totals` that each build has.
+pub(super) const TOTAL_WORDS: u32 = 8;
+
+/// The entry points.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Kernel {
+    GatherTriangles,
+    GatherInstances,
+    SortRuns,
+    MergeRuns,
+    GrowClusters,
+    FitBlas,
+    FitTlas,
+    Climb,
+}
+
+/// A vertex buffer and an index buffer, which is the vertex buffer again where none is read.
+pub(super) type Buffers = [wgpu::Buffer; 2];
+
+pub(super) struct Step {
+    pub kernel: Kernel,
+    pub spans: Spans,
+    pub value: u32,
+    pub buffers: Option<Buffers>,
+}
+
+/// Rows of the table that share out workgroups: each has a subject and its first workgroup.
+#[derive(Clone, Copy)]
+pub(super) struct Spans {
+    pub row: u32,
+    pub count: u32,
+    pub groups: u32,
+}
+
+/// A row of the table, and how many invocations it needs.
+type Subject = (u32, u32);
+
+/// Subjects by the buffers that they read, in order of first use.
+#[derive(Default)]
+struct ByBuffers {
+    numbers: HashMap<Buffers, usize>,
+    lists: Vec<(Buffers, Vec<Subject>)>,
+}
+
+impl ByBuffers {
+    /// Adds `subject` unless it was the last one added, and gives the number of the buffers.
+    fn add(&mut self, buffers: [&wgpu::Buffer; 2], subject: Subject) -> u32 {
+        let last = self.lists.last().filter(|(last, _)| last.each_ref() == buffers).map(|_| self.lists.len() - 1);
+        let number = last.unwrap_or_else(|| {
+            *self.numbers.entry(buffers.map(Clone::clone)).or_insert_with_key(|buffers| {
+                self.lists.push((buffers.clone(), Vec::new()));
+                self.lists.len() - 1
+            })
+        });
+        let subjects = &mut self.lists[number].1;
+        subjects.extend((subjects.last() != Some(&subject)).then_some(subject));
+        number as u32
+    }
+}
+
+/// A frame's work. Its memory is kept for the next frame.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(super) table: Vec<Row>,
+    pub(super) steps: Vec<Step>,
+    /// The items of all builds, each rounded up to whole workgroups.
+    pub(super) items: u32,
+    pub(super) builds: u32,
+}
+
+impl Plan {
+    /// Plans all that waits in `scene`: BLASes first, since TLASes take their bounds.
+    pub fn make(&mut self, scene: &Scene) {
+        self.table.clear();
+        self.steps.clear();
+        (self.items, self.builds) = (0, 0);
+        self.plan_blases(scene, &scene.pending);
+        self.plan_tlases(scene);
+    }
+
+    pub fn dispatches(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Lets go of the caller's buffers, and says how many dispatches there were.
+    pub fn finish(&mut self) -> usize {
+        self.steps.drain(..).count()
+    }
+
+    fn plan_blases(&mut self, scene: &Scene, pending: &Pending) {
+        let (mut gathers, mut fits) = (ByBuffers::default(), ByBuffers::default());
+        let (mut builds, mut trees) = (Vec::new(), Vec::with_capacity(pending.blases.len()));
+        for (handle, work) in &pending.blases {
+            let (tree, count) = self.add_blas(*handle, scene.blases[handle].parts, work);
+            trees.push(tree);
+            builds.extend(work.builds.then_some((tree.0, count)));
+            let mut first_triangle = 0;
+            for source in &work.geometries {
+                let Source { vertices, indices, triangle_count, .. } = source;
+                if work.builds && *triangle_count > 0 {
+                    let indices = indices.as_ref().map_or(vertices, |(buffer, _)| buffer);
+                    gathers.add([vertices, indices], (self.table.len() as u32, *triangle_count));
+                }
+                let number = fits.add([vertices; 2], tree);
+                self.add_geometry(source, number, tree.0, first_triangle);
+                first_triangle += triangle_count;
+            }
+        }
+        self.dispatch_each(Kernel::GatherTriangles, gathers);
+        self.build(&builds, None);
+        self.dispatch_each(Kernel::FitBlas, fits);
+        let spans = self.spans(&trees);
+        self.dispatch(Kernel::Climb, spans, 0);
+    }
+
+    fn plan_tlases(&mut self, scene: &Scene) {
+        let (mut builds, mut trees) = (Vec::new(), Vec::new());
+        for (header, tlas) in scene.gpu_tlases() {
+            let Some(update) = tlas.pending else { continue };
+            let nodes = most_nodes(tlas.count);
+            let items = (update == TlasUpdate::Rebuild).then_some(tlas.count);
+            let row = self.add_tree([tlas.root, nodes, tlas.leaves_row(), 0], items, tlas.inputs_row(), header.id());
+            trees.push((row, nodes));
+            builds.extend(items.map(|count| (row, count)));
+        }
+        self.build(&builds, Some(Kernel::GatherInstances));
+        let spans = self.spans(&trees);
+        self.dispatch(Kernel::FitTlas, spans, 0);
+        self.dispatch(Kernel::Climb, spans, 0);
+    }
+
+    /// Gives the tree as a subject of nodes, and its number of triangles to build.
+    fn add_blas(&mut self, blas: BlasHandle, parts: Parts, work: &BlasWork) -> (Subject, u32) {
+        let root = blas.id();
+        let count = work.geometries.iter().map(|source| source.triangle_count).sum();
+        // A rebuild of fewer triangles still has to mark every node unused.
+        let items = work.builds.then_some(count);
+        let (nodes, geometries) = (parts.leaves / Node::ROWS, self.table.len() as u32 + TREE_ROWS);
+        let row = self.add_tree([root, nodes, root + parts.leaves, root + parts.sources], items, geometries, 0);
+        ((row, nodes), count.max(nodes))
+    }
+
+    /// `places` is the root, the number of nodes, and the rows of the leaves and of the sources.
+    fn add_tree(&mut self, places: Row, items: Option<u32>, inputs: u32, header: u32) -> u32 {
+        let row = self.table.len() as u32;
+        self.table.extend([places, [self.items, items.unwrap_or(0), inputs, header], [self.builds * TOTAL_WORDS, 0, 0, 0]]);
+        if let Some(items) = items {
+            self.items += items.max(places[1]).next_multiple_of(GROUP_SIZE);
+            self.builds += 1;
+        }
+        row
+    }
+
+    fn add_geometry(&mut self, source: &Source, buffer: u32, tree: u32, first_triangle: u32) {
+        let transform = source.transform.unwrap_or_default();
+        let column = |axis| transform.matrix3.col(axis).extend(transform.translation[axis]).to_array().map(f32::to_bits);
+        let [index_offset, index_size] = source.indices.as_ref().map_or([0; 2], |(_, layout)| *layout);
+        self.table.extend([
+            [source.offset_words, source.stride_words, source.vertex_count, (buffer << 1) | u32::from(source.transform.is_some())],
+            column(0),
+            column(1),
+            column(2),
+            [index_offset, index_size, source.triangle_count, first_triangle],
+            [tree, source.info, 0, 0],
+        ]);
+    }
+
+    /// Sorts and clusters the items of `trees`, which `gather` makes unless that has been done.
+    fn build(&mut self, trees: &[Subject], gather: Option<Kernel>) {
+        let spans = self.spans(trees);
+        let groups = trees.iter().map(|&(_, items)| items.div_ceil(GROUP_SIZE)).max().unwrap_or(0);
+        let bits = groups.next_power_of_two().ilog2();
+        for kernel in gather.into_iter().chain([Kernel::SortRuns]) {
+            self.dispatch(kernel, spans, 0);
+        }
+        (0..bits.div_ceil(2)).for_each(|level| self.dispatch(Kernel::MergeRuns, spans, level));
+        (0..=bits.div_ceil(3)).for_each(|level| self.dispatch(Kernel::GrowClusters, spans, level));
+    }
+
+    fn spans(&mut self, subjects: &[Subject]) -> Spans {
+        let mut spans = Spans { row: self.table.len() as u32, count: subjects.len() as u32, groups: 0 };
+        for &(subject, invocations) in subjects {
+            self.table.push([spans.groups, subject, 0, 0]);
+            spans.groups += invocations.div_ceil(GROUP_SIZE).max(1);
+        }
+        spans
+    }
+
+    fn dispatch(&mut self, kernel: Kernel, spans: Spans, value: u32) {
+        self.steps.extend((spans.count > 0).then_some(Step { kernel, spans, value, buffers: None }));
+    }
+
+    fn dispatch_each(&mut self, kernel: Kernel, subjects: ByBuffers) {
+        for (value, (buffers, subjects)) in (0..).zip(subjects.lists) {
+            let spans = self.spans(&subjects);
+            self.steps.push(Step { kernel, spans, value, buffers: Some(buffers) });
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The BLASes of a scene: adding, refitting and removing them.
+
+use std::ops::Range;
+
+use super::{BlasHandle, Scene, SceneError, next_serial, place};
+use crate::build::{Moved, Refit};
+use crate::format::{Node, Parts};
+use crate::{Aabb, Blas, Boxes, Positions};
+
+/// Which side holds a BLAS's current bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only the GPU's calls make the others"))]
+pub(crate) enum Owner {
+    Host,
+    /// The host knows the tree's shape, but not where its primitives are.
+    RefittedOnGpu,
+    BuiltOnGpu,
+}
+
+/// What a scene remembers of a BLAS besides its rows.
+pub(crate) struct BlasEntry {
+    pub rows: Range<u32>,
+    pub parts: Parts,
+    pub bounds: Aabb,
+    pub stack_need: u32,
+    pub owner: Owner,
+    /// How many instances refer to it.
+    pub users: usize,
+}
+
+impl Scene {
+    /// Copies a BLAS into the scene. Each copy of an updatable one is refitted on its own, so one
+    /// build serves a whole crowd.
+    pub fn add_blas(&mut self, blas: &Blas) -> Result<BlasHandle, SceneError> {
+        let rows = self.store.allocate(blas.rows.len())?;
+        let used = rows.start..rows.start + blas.rows.len() as u32;
+        self.store.overwrite(used).copy_from_slice(&blas.rows);
+        let (parts, bounds, stack_need) = (blas.parts(), blas.bounds(), blas.stack_need);
+        Ok(self.register(BlasEntry { rows, parts, bounds, stack_need, owner: Owner::Host, users: 0 }))
+    }
+
+    /// Marks the entry's root as a BLAS's, and names it.
+    pub(crate) fn register(&mut self, entry: BlasEntry) -> BlasHandle {
+        let root = *Node::at(self.rows(), entry.rows.start);
+        self.store.put(entry.rows.start, &Node { reserved: [Node::BLAS_TAG, entry.parts.user_data, 0], ..root });
+        let handle = BlasHandle { serial: next_serial(), root_row: entry.rows.start };
+        self.blases.insert(handle, entry);
+        handle
+    }
+
+    /// Frees a BLAS that no instance uses. Instances in a GPU buffer must stop naming it too.
+    pub fn remove_blas(&mut self, blas: BlasHandle) -> Result<(), SceneError> {
+        let entry = self.blas_entry(blas)?;
+        if entry.users > 0 {
+            return Err(SceneError::BlasInUse { instances: entry.users });
+        }
+        let rows = entry.rows.clone();
+        self.store.put(rows.start, &Node::EMPTY);
+        self.store.free(rows);
+        self.blases.remove(&blas);
+        self.blas_changed(blas);
+        Ok(())
+    }
+
+    /// Refits a BLAS on the host, as [`Blas::refit`] does, and updates every TLAS that uses it.
+    pub fn refit(&mut self, blas: BlasHandle, geometries: &[Positions<'_>]) -> Result<(), SceneError> {
+        self.refit_to(blas, Moved::Triangles(geometries))
+    }
+
+    /// As [`refit`](Self::refit), for procedural boxes.
+    pub fn refit_boxes(&mut self, blas: BlasHandle, geometries: &[Boxes<'_>]) -> Result<(), SceneError> {
+        self.refit_to(blas, Moved::Boxes(geometries))
+    }
+
+    fn refit_to(&mut self, blas: BlasHandle, moved: Moved<'_>) -> Result<(), SceneError> {
+        let entry = self.blases.get_mut(&blas).ok_or(SceneError::StaleBlas)?;
+        if entry.owner == Owner::BuiltOnGpu {
+            return Err(SceneError::OnGpu);
+        }
+        let start = entry.rows.start;
+        let refit = Refit::new(&self.store.rows()[start as usize..], entry.parts, moved)?;
+        let rows = self.store.overwrite(start..start + entry.parts.sources);
+        refit.apply(rows);
+        (entry.bounds, entry.owner) = (Node::at(rows, 0).bounds(), Owner::Host);
+        self.blas_changed(blas);
+        Ok(())
+    }
+
+    /// A copy of a BLAS as the host last refitted it.
+    pub fn blas(&self, blas: BlasHandle) -> Result<Blas, SceneError> {
+        match self.blas_entry(blas)? {
+            BlasEntry { rows, parts, owner: Owner::Host, .. } => Ok(Blas::compacted(&self.rows()[rows.start as usize..], *parts)),
+            _ => Err(SceneError::OnGpu),
+        }
+    }
+
+    /// Whether any BLAS came from the offline builder.
+    pub fn has_offline_blas(&self) -> bool {
+        self.blases.values().any(|blas| blas.parts.offline)
+    }
+
+    pub(crate) fn blas_entry(&self, blas: BlasHandle) -> Result<&BlasEntry, SceneError> {
+        self.blases.get(&blas).ok_or(SceneError::StaleBlas)
+    }
+
+    /// Updates each TLAS that may use `blas`, and drops any work that waited to be done to it.
+    pub(crate) fn blas_changed(&mut self, blas: BlasHandle) {
+        #[cfg(feature = "gpu")]
+        self.pending.blases.remove(&blas);
+        for tlas in self.tlases.values_mut() {
+            let users = tlas.updatable_users.get(&blas);
+            if let Some(on_gpu) = &mut tlas.on_gpu {
+                if on_gpu.is_from_buffer || users.is_some() {
+                    on_gpu.touch(users.map_or(0, |users| users.len()));
+                }
+                continue;
+            }
+            for index in users.into_iter().flatten().map(|&index| index as usize).collect::<Vec<_>>() {
+                // An instance that the refit took out of range is never hit, as on the GPU.
+                let instance = tlas.instances[index];
+                tlas.set(index, instance, place(&self.blases, index, &instance).ok().flatten(), &mut self.store);
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The host's side of a TLAS that the GPU builds and refits: its place in the store, the instances
+//! that the GPU reads, and what it must do next.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use glam::Mat4;
+
+use super::store::Store;
+use super::{BlasHandle, SceneError};
+use crate::Instance;
+use crate::format::{InstanceRecord, Kind, Link, Node, ROW_BYTES, TlasHeader};
+
+/// A tree is rebuilt once each instance has changed this many times, on average.
+const CHANGES_PER_REBUILD: usize = 16;
+
+/// An instance as a GPU buffer holds it: DXR's 64 bytes, with a BLAS's id for its address.
+///
+/// One whose transform is singular or not finite, or whose BLAS is 0, is never hit.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+pub struct GpuInstance {
+    /// The rows of the transform from object space to world space.
+    pub transform: [[f32; 4]; 3],
+    /// The id in the low 24 bits, and the mask in the high 8.
+    pub id_and_mask: u32,
+    /// The hit group contribution in the low 24 bits, and the flags in the high 8.
+    pub contribution_and_flags: u32,
+    /// The [`id`](BlasHandle::id) of a BLAS that is in the scene, or 0.
+    pub blas: u32,
+    /// Not read.
+    pub reserved: u32,
+}
+
+impl From<Instance<BlasHandle>> for GpuInstance {
+    fn from(instance: Instance<BlasHandle>) -> Self {
+        let [x, y, z, _] = Mat4::from(instance.transform).transpose().to_cols_array_2d();
+        let pack = |low: u32, high: u32| (low & 0xFF_FFFF) | (high << 24);
+        Self {
+            transform: [x, y, z],
+            id_and_mask: pack(instance.id, instance.mask.into()),
+            contribution_and_flags: pack(instance.hit_group_contribution, instance.flags.bits()),
+            blas: instance.blas.map_or(0, BlasHandle::id),
+            reserved: 0,
+        }
+    }
+}
+
+const INPUT_ROWS: u32 = (size_of::<GpuInstance>() / ROW_BYTES) as u32;
+
+/// What to do to a TLAS when it gets new instances from a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TlasUpdate {
+    /// Keep the tree's shape and fit its boxes. It is quicker, but tracing slows as instances move.
+    Refit,
+    /// Build a new tree.
+    Rebuild,
+}
+
+/// The rows are nodes, then leaves, then instances.
+pub(crate) struct GpuTlas {
+    pub root: u32,
+    pub count: u32,
+    /// Whether the instances came from a buffer, so that the host does not know their BLASes.
+    pub is_from_buffer: bool,
+    /// What the next `prepare` must do.
+    pub pending: Option<TlasUpdate>,
+    changes: usize,
+}
+
+/// The nodes that the GPU's builder can need: each but the root has at least three children.
+pub(crate) fn most_nodes(leaves: u32) -> u32 {
+    leaves / 2 + 1
+}
+
+impl GpuTlas {
+    /// Makes room in `rows` for `count` instances, none of them yet written.
+    pub fn new(count: usize, header_row: u32, rows: &mut Range<u32>, store: &mut Store) -> Result<Self, SceneError> {
+        let count = count as u32;
+        let size = most_nodes(count) * Node::ROWS + count * (InstanceRecord::ROWS + INPUT_ROWS);
+        store.reallocate(rows, size as usize, 0)?;
+        store.clear(rows.clone());
+        store.put(rows.start, &Node::EMPTY);
+        store.put(header_row, &TlasHeader { root: Link::new(Kind::TlasNode, 0, rows.start), ..TlasHeader::EMPTY });
+        Ok(Self { root: rows.start, count, is_from_buffer: false, pending: Some(TlasUpdate::Rebuild), changes: 0 })
+    }
+
+    pub fn leaves_row(&self) -> u32 {
+        self.root + most_nodes(self.count) * Node::ROWS
+    }
+
+    pub fn inputs_row(&self) -> u32 {
+        self.leaves_row() + self.count * InstanceRecord::ROWS
+    }
+
+    pub fn set(&self, index: usize, instance: Instance<BlasHandle>, store: &mut Store) {
+        store.put(self.inputs_row() + index as u32 * INPUT_ROWS, &GpuInstance::from(instance));
+    }
+
+    /// Notes that `instances` instances have moved or changed shape.
+    pub fn touch(&mut self, instances: usize) {
+        self.changes += instances;
+        let has_decayed = self.changes >= (self.count as usize).max(1) * CHANGES_PER_REBUILD;
+        self.request(if has_decayed { TlasUpdate::Rebuild } else { TlasUpdate::Refit });
+    }
+
+    pub fn request(&mut self, update: TlasUpdate) {
+        self.pending = self.pending.max(Some(update));
+        if self.pending == Some(TlasUpdate::Rebuild) {
+            self.changes = 0;
+        }
+    }
+}
