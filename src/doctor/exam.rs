@@ -145,9 +145,9 @@ pub(super) fn require(holds: bool, demand: &str) -> Result {
     if holds { Ok(()) } else { Err(format!("expected that {demand}").into()) }
 }
 
-/// Whether `value` is within a few roundings of `exact`.
+/// Whether `value` is as close to `exact` as WGSL's loosest rounding leaves it.
 pub(super) fn is_near(value: f32, exact: f32) -> bool {
-    (value - exact).abs() <= exact.abs() * 1e-6
+    (value - exact).abs() <= exact.abs() * 4e-6
 }
 
 impl Answer {
