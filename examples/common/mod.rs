@@ -10,7 +10,7 @@ use xrq::{Scene, TlasHandle};
 #[derive(Parser)]
 pub struct Arguments {
     /// A glTF, OBJ, STL or PLY file; it needs `--features import` [default: a built-in scene]
-    scene: Option<PathBuf>,
+    pub scene: Option<PathBuf>,
     /// The PNG file to write.
     #[arg(long, value_name = "X.png", default_value = concat!(env!("CARGO_CRATE_NAME"), ".png"))]
     out: PathBuf,
