@@ -1,0 +1,270 @@
+//! Saved structures: they come back whole, and no damaged or forged one gets as far as a hang.
+
+use fastrand::Rng;
+use xrq::format::{Kind, Link, Node, Row};
+use xrq::glam::Vec3;
+use xrq::model::{BuiltModel, Model};
+use xrq::{
+    Aabb, Archive, ArchiveError, Batch, BatchConfig, BatchHooks, BatchTracer, Blas, Boxes,
+    BuildOptions, FileError, Instance, InstanceFlags, Ray, RayFlags, Scene, SceneError,
+    TlasOptions, TraceOptions, Triangles, cpu::Verdict,
+};
+
+use crate::rig::*;
+
+/// The words before the first BLAS's rows: magic, version, BLAS count, and six of its own.
+const FIRST_ROW_WORD: usize = 10;
+
+/// Every kind of node, leaf and instance, in few bytes.
+fn sample() -> Archive {
+    let rng = &mut Rng::with_seed(1);
+    let corners = scattered(rng, 12);
+    let strip: Vec<_> = (0..10u16).map(|i| [i, i + 1, i + 2]).collect();
+    let parts = [Triangles::unindexed(&corners), Triangles::indexed(&corners, &strip).opaque()];
+    let boxes = [(); 6].map(|()| Aabb::of_points([point(rng), point(rng)]));
+    let blases = vec![
+        soup(rng, 40),
+        Blas::build(&parts, &BuildOptions::offline()).unwrap(),
+        Blas::build_boxes(&[Boxes::new(&boxes)], &BuildOptions::default()).unwrap(),
+        layers(0),
+    ];
+    let mut instances: Vec<_> = (0..4).map(|blas| Instance::new(blas, pose(rng, 0.5))).collect();
+    let flags = InstanceFlags::FORCE_OPAQUE;
+    instances.push(Instance { id: 7, mask: 3, hit_group_contribution: 9, flags, ..instances[1] });
+    instances[4].transform = pose(rng, 0.5);
+    instances.push(Instance { blas: None, ..instances[0] });
+    let tlases = vec![(instances, TlasOptions::offline()), (Vec::new(), TlasOptions::default())];
+    Archive { blases, tlases, user_data: vec![1, 2, 3] }
+}
+
+fn words(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+}
+
+/// The file of `words`, with the last replaced by the right checksum.
+fn signed(words: &[u32]) -> Vec<u8> {
+    let mut bytes: Vec<_> = words[..words.len() - 1].iter().flat_map(|w| w.to_le_bytes()).collect();
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+#[test]
+fn an_archive_comes_back_equal() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("a.xrq");
+    for archive in [sample(), Archive::default()] {
+        archive.save(&path).unwrap();
+        assert_eq!(Archive::load(&path).unwrap(), archive);
+    }
+    assert_fails!(Archive::load(directory.path()), FileError::Archive { .. });
+    assert_fails!(Archive::load(path.with_extension("absent")), FileError::Io { .. });
+    assert_fails!(sample().save(path.join("below")), FileError::Io { .. });
+    assert_eq!(std::fs::read_dir(&directory).unwrap().count(), 1);
+}
+
+#[test]
+fn a_saved_model_traces_exactly_as_it_did_with_its_alpha_test() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("a.xrq");
+    let model = Model { origin: [1e7 + 0.001, -2.0, 3.0].into(), ..Model::built_in() };
+    let built = model.build(&BuildOptions::default()).unwrap();
+    built.clone().save(&path).unwrap();
+    let loaded = BuiltModel::load(&path).unwrap();
+    assert_eq!(loaded, built);
+
+    let config = BatchConfig { hooks: BatchHooks::alpha(), ..BatchConfig::default() };
+    let tracer = BatchTracer::new(&GPU.device, &config).unwrap();
+    // These rain on the crown of a palm.
+    let rng = &mut Rng::with_seed(1);
+    let rays = [(); 1000].map(|()| Ray::new(point(rng) * 2.0 + Vec3::new(-8., 9., 1.5), -Vec3::Y));
+    let trace = |model: &BuiltModel, flags: RayFlags| {
+        let (mut scene, tlas) = model.to_scene().unwrap();
+        let alpha = model.alpha.bind_group(&GPU.device, &tracer.hook_layout()).unwrap();
+        let batch = Batch { tlas, options: flags.into(), hook_bindings: Some(&alpha) };
+        GPU.trace(&tracer, &mut scene, &batch, &rays).unwrap()
+    };
+    let hits = trace(&loaded, RayFlags::empty());
+    assert_eq!(hits, trace(&built, RayFlags::empty()));
+    let opaque = trace(&loaded, RayFlags::FORCE_OPAQUE);
+    assert!(hits.iter().zip(opaque).filter(|(hit, opaque)| hit.t > opaque.t).count() > 100);
+}
+
+#[test]
+fn every_truncation_and_every_changed_byte_is_an_error() {
+    let mut bytes = sample().to_bytes();
+    for at in 0..bytes.len() {
+        assert!(Archive::from_bytes(&bytes[..at]).is_err(), "cut at {at}");
+        for change in [0x01, 0x10, 0x80, 0xff] {
+            bytes[at] ^= change;
+            assert!(Archive::from_bytes(&bytes).is_err(), "byte {at} changed by {change:#x}");
+            bytes[at] ^= change;
+        }
+    }
+    let words = words(&bytes);
+    for count in 4..words.len() {
+        assert_fails!(
+            Archive::from_bytes(&signed(&words[..count])),
+            ArchiveError::Malformed { .. }
+        );
+    }
+    let longer = signed(&[&words[..], &[0]].concat());
+    assert_fails!(Archive::from_bytes(&longer), ArchiveError::Malformed { .. });
+}
+
+#[test]
+fn wrong_counts_under_a_right_checksum_are_errors() {
+    let words = words(&sample().to_bytes());
+    let with = |at: usize, value| {
+        let mut words = words.clone();
+        words[at] = value;
+        Archive::from_bytes(&signed(&words))
+    };
+    assert_eq!(with(0, 0), Err(ArchiveError::Unrecognised));
+    assert_eq!(with(2, 99), Err(ArchiveError::Version { found: 99 }));
+    for at in 3..FIRST_ROW_WORD {
+        assert!(with(at, u32::MAX).is_err(), "word {at}");
+    }
+    // The nodes, geometries, primitives and stack need.
+    for at in 4..8 {
+        assert_fails!(with(at, words[at] - 1), ArchiveError::Tree { blas: 0, .. });
+    }
+}
+
+#[test]
+fn a_wrong_tree_under_a_right_checksum_is_an_error() {
+    let archive = sample();
+    let rows = archive.blases[0].rows();
+    let root = *Node::at(rows, 0);
+    let slot = root.children.iter().position(|link| link.kind() == Kind::BlasNode).unwrap();
+    let child = root.children[slot].row(0);
+    let is_leaf = |link: &Link| matches!(link.kind(), Kind::Triangles { .. });
+    let mut nodes = (0..).step_by(Node::ROWS as usize);
+    let leaf = nodes
+        .find_map(|row| Node::at(rows, row).children.into_iter().find(is_leaf).map(|l| l.row(row)));
+    let leaf = leaf.unwrap() as usize;
+
+    let refuses = |fault: &str, forge: &dyn Fn(&mut [Row])| {
+        let mut words = words(&archive.to_bytes());
+        forge(bytemuck::cast_slice_mut(&mut words[FIRST_ROW_WORD..][..rows.len() * 4]));
+        let error = Archive::from_bytes(&signed(&words)).unwrap_err().to_string();
+        assert!(error.starts_with("BLAS 0, row ") && error.contains(fault), "{fault}: {error}");
+    };
+    let triangles = Kind::Triangles { pairs: true, records: 4 };
+    for (fault, from, link) in [
+        ("backward", 0, Link::new(Kind::BlasNode, 0, 0)),
+        ("backward", child, Link::new(Kind::BlasNode, child, 0)),
+        ("out of range", 0, Link::new(Kind::BlasNode, 0, 1 << 20)),
+        ("out of range", 0, Link::new(triangles, 0, rows.len() as u32 - 2)),
+        ("out of range", 0, Link::new(triangles, 0, (1 << 27) - 1)),
+        ("out of range", 0, Link::new(Kind::Box, 0, child)),
+        ("middle of a node", 0, Link::new(Kind::BlasNode, 0, child + 1)),
+        ("part of a TLAS", 0, Link::new(Kind::Instance, 0, child)),
+        ("part of a TLAS", 0, Link::new(Kind::TlasNode, 0, child)),
+        ("unknown kind", 0, Link(3)),
+        ("unused slot has a box", 0, Link::NOTHING),
+    ] {
+        refuses(fault, &|rows| Node::at_mut(rows, from).children[0] = link);
+    }
+    refuses("two links", &|rows| Node::at_mut(rows, 0).children[slot + 1] = root.children[slot]);
+    refuses("root has a parent", &|rows| Node::at_mut(rows, 0).parent.0 = 128);
+    refuses("parent link", &|rows| Node::at_mut(rows, child).parent.0 ^= 32);
+    refuses("inverted", &|rows| Node::at_mut(rows, 0).planes[0][0][slot] = f32::NAN);
+    refuses("outside its box", &|rows| Node::at_mut(rows, 0).planes[0][0][slot] += 0.01);
+    refuses("not finite", &|rows| rows[leaf][0] = f32::INFINITY.to_bits());
+    refuses("outside its box", &|rows| rows[leaf][0] = 50f32.to_bits());
+}
+
+#[test]
+fn an_archive_that_a_scene_refuses_leaves_nothing_in_it() {
+    let mut archive = sample();
+    archive.tlases[1].0.push(Instance::new(9, raised(0.)));
+    assert_fails!(Archive::from_bytes(&archive.to_bytes()), ArchiveError::Malformed { .. });
+    let mut scene = Scene::new();
+    assert_fails!(archive.add_to(&mut scene), SceneError::Instance { index: 0, .. });
+    assert!(format!("{scene:?}").contains("blases: 0, tlases: 0"));
+}
+
+/// `XRQ_FUZZ_SEEDS` asks for a longer run.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("XRQ_FUZZ_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
+fn mutated(rng: &mut Rng, words: &[u32]) -> Vec<u8> {
+    let floats = [f32::NAN, f32::INFINITY, f32::MAX, f32::MIN, 7e16, -7e16, 1e-30, 1e-40, -0.0];
+    let mut words = words.to_vec();
+    for _ in 0..rng.u32(1..=3) {
+        let [at, other] = [(); 2].map(|()| rng.usize(3..words.len() - 4));
+        match rng.u32(..7) {
+            0 => words[at] ^= 1 << rng.u32(..32),
+            1 => words[at] = rng.u32(..),
+            2 => words[at] = rng.u32(..40).wrapping_sub(4),
+            3 => words[at] = words[at].wrapping_add_signed(rng.i32(-9..=9) << 5),
+            4 => words[at] = floats[rng.usize(..floats.len())].to_bits(),
+            5 => words.swap(at, other),
+            _ => words.copy_within(other..other + 4, at),
+        }
+    }
+    signed(&words)
+}
+
+#[test]
+fn whatever_forged_archive_loads_can_be_traced_to_the_end() {
+    let words = words(&sample().to_bytes());
+    // With one entry, the way back up is by the parent links.
+    let config = BatchConfig { stack_size: Some(1), ..BatchConfig::default() };
+    let climber = BatchTracer::new(&GPU.device, &config).unwrap();
+    let (seeds, mut survivors) = (seeds(3000), 0);
+    for seed in seeds.clone() {
+        let rng = &mut Rng::with_seed(seed);
+        let bytes = mutated(rng, &words);
+        let Ok(archive) = Archive::from_bytes(&bytes) else { continue };
+        assert!(archive.to_bytes() == bytes, "seed {seed}");
+        let mut scene = Scene::new();
+        let Ok((_, tlases)) = archive.add_to(&mut scene) else { continue };
+        survivors += 1;
+        for blas in &archive.blases {
+            assert!(blas.primitives().len() <= 2 * blas.rows().len(), "seed {seed}");
+        }
+        // No instance holds more steps than the scene has rows.
+        let most = (archive.tlases[0].0.len() * scene.rows().len()) as u32;
+        let options = TraceOptions { max_iterations: Some(most), ..TraceOptions::default() };
+        let rays = random_rays(rng, 32, 1.0);
+        let batch = Batch { options, ..Batch::new(tlases[0]) };
+        let mut hits = GPU.trace(&climber, &mut scene, &batch, &rays).unwrap();
+        let host = scene.cpu_tracer(tlases[0]).unwrap();
+        hits.extend(rays.iter().map(|&ray| host.trace_with(ray, options, |_| Verdict::Ignore).0));
+        assert!(hits.iter().all(|hit| hit.iterations < most), "seed {seed}");
+    }
+    println!("{survivors} of {} forgeries loaded", seeds.end);
+    assert!(survivors > seeds.end / 20);
+}
+
+#[test]
+fn whatever_forged_alpha_table_loads_can_be_tested() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("a.xrq");
+    holed_model().build(&BuildOptions::default()).unwrap().save(&path).unwrap();
+    let words = words(&std::fs::read(&path).unwrap());
+    let (seeds, mut tests) = (seeds(3000), 0);
+    for seed in seeds.clone() {
+        std::fs::write(&path, mutated(&mut Rng::with_seed(seed), &words)).unwrap();
+        let Ok(model) = BuiltModel::load(&path) else { continue };
+        let Ok((scene, tlas)) = model.to_scene() else { continue };
+        scene.cpu_tracer(tlas).unwrap().trace_with(UP, TraceOptions::default(), |candidate| {
+            tests += 1;
+            model.alpha.judge(candidate)
+        });
+    }
+    assert!(tests > seeds.end / 20);
+
+    // The largest image that two words can claim, read at its last texel.
+    let mut archive = Archive::from_bytes(&signed(&words)).unwrap();
+    let table = archive.user_data.len() - 18;
+    archive.user_data[table + 3..][..2].fill(u32::MAX);
+    archive.user_data[table + 9..].fill(2f32.to_bits());
+    archive.save(&path).unwrap();
+    let model = BuiltModel::load(&path).unwrap();
+    let (scene, tlas) = model.to_scene().unwrap();
+    let host = scene.cpu_tracer(tlas).unwrap();
+    assert_eq!(host.trace_with(UP, TraceOptions::default(), |c| model.alpha.judge(c)).0.t, 1.0);
+}

@@ -1,0 +1,201 @@
+//! Has Chromium compile every composed shader, since it rejects WGSL that naga accepts.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use xrq::blocking::Film;
+use xrq::model::AlphaTable;
+use xrq::{
+    BatchConfig, BatchHooks, QueryConfig, RayFlags, ShaderConfig, StackStorage, Target, compose,
+    header,
+};
+
+use crate::rig::{VARIANTS, skip};
+
+/// naga takes this, and a browser wants parentheses.
+const CONTROL: &str = "fn f(a: u32) -> u32 { return a * a ^ a; }";
+
+macro_rules! source {
+    ($path:literal) => {
+        include_str!(concat!("../../", $path))
+    };
+}
+
+fn config(queries: impl IntoIterator<Item = QueryConfig>) -> ShaderConfig {
+    let config = ShaderConfig::default().with_queries(queries);
+    ShaderConfig { subgroups: true, target: Target::Browser, ..config }
+}
+
+fn composed(queries: impl IntoIterator<Item = QueryConfig>, parts: &[&str]) -> String {
+    compose(&config(queries), &parts.concat()).unwrap().source().to_owned()
+}
+
+/// A shader that uses every form of `query` from divergent code, in each stage that it can serve.
+fn caller(query: &QueryConfig, counts_iterations: bool) -> String {
+    let (parameter, argument) = match query.hooks.state {
+        Some(_) => (", state: ptr<function, vec2f>", ", &state"),
+        None => ("", ""),
+    };
+    let limit = "xrq_set_max_num_iterations(&q, xrq_current_num_iterations(&q) + 9u);";
+    let limit = if counts_iterations { limit } else { "" };
+    let fragment = "@fragment fn shade(@builtin(position) at: vec4f) { trace(at.x); }";
+    let fragment = if query.storage == StackStorage::Private { fragment } else { "" };
+    format!(
+        "fn hook(q: ptr<function, XboxRayQuery>{parameter}) {{ xrq_abort(q); }}
+        fn trace(x: f32) {{
+            var state: vec2f;
+            let ray = XrqRay(vec3(x), 0.0, vec3(1.0), 9.0);
+            if x > 1.0 && xrq_is_blocked(8u, ray{argument}) {{ return; }}
+            var q = xrq_closest_hit(8u, ray{argument});
+            xrq_trace_handle_inline(&q, xrq_committed_handle(&q), 0u, 0xffu, ray);
+            {limit}
+            while xrq_proceed(&q{argument}) {{ xrq_commit_non_opaque_triangle_hit(&q); }}
+        }}
+        @compute @workgroup_size(64)
+        fn main(@builtin(local_invocation_index) lane: u32) {{ xrq_begin(lane); trace(f32(lane)); }}
+        {fragment}"
+    )
+}
+
+fn library_shaders() -> Vec<(String, String)> {
+    let mut shaders = Vec::new();
+    for variant in VARIANTS {
+        let plain = QueryConfig::default().with_variant(variant);
+        let both = plain.clone().with_any_hit("hook").with_intersection("hook");
+        let forms = [
+            plain.clone(),
+            plain.clone().with_flags(RayFlags::FORCE_OPAQUE | RayFlags::SKIP_PROCEDURAL_PRIMITIVES),
+            plain.clone().with_any_hit("hook"),
+            plain.clone().with_intersection("hook"),
+            both.with_state("vec2f"),
+        ];
+        for storage in [StackStorage::Workgroup, StackStorage::Private] {
+            for (form, query) in forms.iter().enumerate() {
+                let query = QueryConfig { storage, ..query.clone() };
+                let source = caller(&query, form % 2 == 0);
+                shaders
+                    .push((format!("{query:?}").replace('"', ""), composed([query], &[&source])));
+            }
+        }
+        for nearest_hits in [None, Some(4)] {
+            let batch =
+                BatchConfig { variant, nearest_hits, hooks: BatchHooks::alpha(), stack_size: None };
+            let source = batch.compose(config([])).unwrap().source().to_owned();
+            shaders.push((format!("batch {variant:?} {nearest_hits:?}"), source));
+        }
+        let alone = ShaderConfig { workgroup_size: Some(64), ..config([plain.clone()]) };
+        let source = header(&alone, true).unwrap().source().to_owned() + &caller(&plain, true);
+        shaders.push((format!("header {variant:?}"), source));
+    }
+    shaders
+}
+
+fn program_shaders() -> Vec<(String, String)> {
+    let plain = QueryConfig::default;
+    let bench = "const WORKGROUP_SIZE = 64; const USES_LOOP = true;
+        fn judge(q: ptr<function, XboxRayQuery>) {}";
+    let alpha = || plain().with_any_hit("xrq_alpha_test");
+    let filmed = |queries, source| composed(queries, &[source, Film::WGSL, AlphaTable::WGSL]);
+    let shadow = || QueryConfig { name: "shadow".to_owned(), ..alpha() };
+    let spheres = plain()
+        .with_any_hit("test_alpha")
+        .with_intersection("intersect_sphere")
+        .with_state("SphereHit");
+    let shaders = [
+        ("doctor", composed([plain()], &[source!("shaders/kernels/doctor.wgsl")])),
+        ("bench", composed([plain()], &[source!("src/bin/xrq/bench/kernel.wgsl"), bench])),
+        ("render", filmed(vec![alpha()], source!("shaders/kernels/render.wgsl"))),
+        ("ao", filmed(vec![alpha()], source!("examples/ao/ao.wgsl"))),
+        (
+            "shadows",
+            filmed(
+                vec![QueryConfig::named("camera"), shadow()],
+                source!("examples/shadows/shadows.wgsl"),
+            ),
+        ),
+        ("raster", composed([plain()], &[source!("examples/raster/raster.wgsl")])),
+        (
+            "foliage",
+            filmed(
+                vec![plain().with_any_hit("test_leaf")],
+                source!("examples/foliage/foliage.wgsl"),
+            ),
+        ),
+        ("path_tracer", filmed(vec![spheres], source!("examples/path_tracer/path_tracer.wgsl"))),
+    ];
+    shaders.map(|(name, source)| (name.to_owned(), source)).into()
+}
+
+/// Answers one request with `page`, and returns the request's body.
+fn serve(mut stream: &TcpStream, page: &str) -> io::Result<String> {
+    let mut request = BufReader::new(stream);
+    let mut length = 0;
+    for line in request.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
+        if let Some(value) = line.to_lowercase().strip_prefix("content-length: ") {
+            length = value.parse().map_err(io::Error::other)?;
+        }
+    }
+    let body = io::read_to_string(request.take(length))?;
+    let page = if length == 0 { page } else { "" };
+    write!(stream, "HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n{page}")?;
+    Ok(body)
+}
+
+/// What `page` posts back.
+fn visit(page: String) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let (page, (sender, posts)) = (Arc::new(page), mpsc::channel());
+    // A browser also opens connections on which it sends nothing, so each gets a thread.
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let (page, sender) = (Arc::clone(&page), sender.clone());
+            let posted = move || serve(&stream, &page).ok().filter(|body| !body.is_empty());
+            std::thread::spawn(move || posted().map(|body| sender.send(body)));
+        }
+    });
+
+    let profile = tempfile::tempdir().unwrap();
+    #[cfg(unix)]
+    let is_root = std::os::unix::fs::MetadataExt::uid(&profile.path().metadata().unwrap()) == 0;
+    #[cfg(not(unix))]
+    let is_root = false;
+    let mut chromium = Command::new("chromium")
+        .args(["--headless", "--enable-unsafe-webgpu", "--no-first-run", "--disable-sync"])
+        .args(["--disable-background-networking", "--disable-component-update", "--disable-quic"])
+        .args(is_root.then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}", profile.path().display()))
+        .arg(url)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let report = posts.recv_timeout(Duration::from_secs(300));
+    chromium.kill().unwrap();
+    chromium.wait().unwrap();
+    report.expect("Chromium posted nothing")
+}
+
+#[test]
+fn chromium_compiles_every_shader_without_a_warning() {
+    let mut shaders = [library_shaders(), program_shaders()].concat();
+    if Command::new("chromium").arg("--version").output().is_err() {
+        return skip("`chromium` is not on PATH, so no browser compiled the shaders");
+    }
+    shaders.push(("control".to_owned(), CONTROL.to_owned()));
+    let script = |(name, source): &(String, String)| {
+        format!("<script type=\"text/wgsl\" title=\"{name}\">{source}</script>")
+    };
+    let report = visit(
+        include_str!("browser.html").to_owned() + &String::from_iter(shaders.iter().map(script)),
+    );
+    let count = format!("{} shaders", shaders.len());
+    let lines: Vec<_> = report.lines().collect();
+    assert!(
+        matches!(lines[..], [only, last] if only.starts_with("control: error") && last == count),
+        "{report}"
+    );
+}

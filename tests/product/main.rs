@@ -1,0 +1,17 @@
+//! The product as its users meet it: scenes, batches, shaders, saved files and the program.
+
+#![cfg(feature = "gpu")]
+
+mod archive;
+mod batch;
+mod browser;
+#[cfg(feature = "cli")]
+mod cli;
+mod compose;
+mod device;
+mod hard_cases;
+mod large;
+mod loop_limit;
+mod rig;
+mod scene;
+mod upload;

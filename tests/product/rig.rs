@@ -1,0 +1,154 @@
+//! The device, tracers and small scenes that the tests share.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use fastrand::Rng;
+use xrq::blocking::{Gpu, adapter};
+use xrq::doctor::Doctor;
+use xrq::glam::{Affine3A, Quat, Vec2, Vec3, vec3};
+use xrq::model::{AlphaImage, AlphaMask, Mesh, Model, Part, Placement, Wrap};
+use xrq::{
+    Batch, BatchConfig, BatchTracer, Blas, BuildOptions, Hit, Instance, Ray, Scene, TlasHandle,
+    TraceOptions, Triangles, Variant,
+};
+
+pub static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::new().unwrap());
+pub static DOCTOR: LazyLock<Doctor> = LazyLock::new(|| Doctor::new(&GPU).unwrap());
+pub static TRACER: LazyLock<BatchTracer> = LazyLock::new(|| tracer(&GPU));
+
+pub const VARIANTS: [Variant; 4] =
+    [Variant::ShortStack, Variant::ShortStackNoMultibox, Variant::LongStack, Variant::Coherent];
+
+/// Meets the triangle of [`layers`] at z at t = z.
+pub const UP: Ray =
+    Ray { origin: vec3(1., 2., 0.), t_min: 0., direction: Vec3::Z, t_max: f32::INFINITY };
+
+/// Asserts that a result is an error that fits a pattern.
+macro_rules! assert_fails {
+    ($result:expr, $($pattern:tt)+) => {
+        match $result.map(drop) {
+            Err(error) => assert!(matches!(&error, $($pattern)+), "{error:?}"),
+            Ok(()) => panic!("it succeeded"),
+        }
+    };
+}
+pub(crate) use assert_fails;
+
+/// A device of the test's own, with no optional feature.
+pub fn open(required_limits: wgpu::Limits) -> Gpu {
+    let descriptor = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
+    Gpu::open(&adapter().unwrap(), &descriptor).unwrap()
+}
+
+pub fn tracer(gpu: &Gpu) -> BatchTracer {
+    BatchTracer::new(&gpu.device, &BatchConfig::default()).unwrap()
+}
+
+pub fn on_gpu(scene: &mut Scene, tlas: TlasHandle, rays: &[Ray]) -> Vec<Hit> {
+    GPU.trace(&TRACER, scene, &Batch::new(tlas), rays).unwrap()
+}
+
+pub fn on_cpu(scene: &Scene, tlas: TlasHandle, rays: &[Ray]) -> Vec<Hit> {
+    let tracer = scene.cpu_tracer(tlas).unwrap();
+    rays.iter().map(|&ray| tracer.trace(ray, TraceOptions::default())).collect()
+}
+
+/// Asserts that two tracers, which may round differently, hit the same primitives.
+#[track_caller]
+pub fn assert_same(found: &[Hit], expected: &[Hit]) {
+    assert_eq!(found.len(), expected.len());
+    let name = |hit: &Hit| (hit.status, hit.instance, hit.geometry, hit.primitive);
+    for (index, (a, b)) in found.iter().zip(expected).enumerate() {
+        let is_near = a.t == b.t || (a.t - b.t).abs() <= 1e-4 * b.t.max(1.0);
+        assert!(name(a) == name(b) && is_near, "hit {index} is {a:?}, not {b:?}");
+    }
+}
+
+/// Says that a test is skipped, unless `XRQ_REQUIRE_ALL` forbids that.
+pub fn skip(why: &str) {
+    assert!(std::env::var_os("XRQ_REQUIRE_ALL").is_none(), "XRQ_REQUIRE_ALL is set, but {why}");
+    say_skipped(why);
+}
+
+pub fn say_skipped(why: &str) {
+    // The test runner would swallow `eprintln`.
+    writeln!(std::io::stderr(), "SKIPPED: {why}").unwrap();
+}
+
+pub fn corners_at(z: f32) -> [Vec3; 3] {
+    [vec3(0., 0., z), vec3(4., 0., z), vec3(0., 4., z)]
+}
+
+/// Non-opaque triangles at z = 1, 2 and so on.
+pub fn layers(count: u32) -> Blas {
+    let corners: Vec<_> = (1..=count).flat_map(|z| corners_at(z as f32)).collect();
+    Blas::build(&[Triangles::unindexed(&corners)], &BuildOptions::default()).unwrap()
+}
+
+pub fn scene_of(blas: &Blas) -> (Scene, TlasHandle) {
+    let mut scene = Scene::new();
+    let blas = scene.add_blas(blas).unwrap();
+    let tlas = scene.add_tlas(&[Instance::new(blas, Affine3A::IDENTITY)]).unwrap();
+    (scene, tlas)
+}
+
+pub fn raised(z: f32) -> Affine3A {
+    Affine3A::from_translation(Vec3::Z * z)
+}
+
+/// A point in the cube from -1 to 1.
+pub fn point(rng: &mut Rng) -> Vec3 {
+    vec3(rng.f32(), rng.f32(), rng.f32()) * 2.0 - 1.0
+}
+
+/// The corners of `count` triangles scattered around the origin.
+pub fn scattered(rng: &mut Rng, count: usize) -> Vec<Vec3> {
+    let triangle = |_| {
+        let centre = point(rng);
+        [(); 3].map(|()| centre + point(rng) * 0.5)
+    };
+    (0..count).flat_map(triangle).collect()
+}
+
+pub fn soup(rng: &mut Rng, count: usize) -> Blas {
+    let corners = scattered(rng, count);
+    Blas::build(&[Triangles::unindexed(&corners).opaque()], &BuildOptions::default()).unwrap()
+}
+
+/// A turn, stretch and move by up to `reach`.
+pub fn pose(rng: &mut Rng, reach: f32) -> Affine3A {
+    let (scale, turn) = (point(rng) * 0.5 + 1.0, Quat::from_scaled_axis(point(rng) * 3.0));
+    Affine3A::from_scale_rotation_translation(scale, turn, point(rng) * reach)
+}
+
+/// Rays into the cube from `-reach` to `reach`.
+pub fn random_rays(rng: &mut Rng, count: usize, reach: f32) -> Vec<Ray> {
+    let ray = |_| {
+        let origin = point(rng) * reach * 2.0;
+        Ray::new(origin, point(rng) * reach - origin)
+    };
+    (0..count).map(ray).collect()
+}
+
+/// Three layers at z = 1, 2 and 3, of which the second faces down. The first has a hole where x is
+/// below 2, and is a geometry of its own.
+pub fn holed_model() -> Model {
+    let mask = AlphaMask {
+        image: Some(0),
+        vertices: [Vec2::ZERO, Vec2::X, Vec2::Y].map(|uv| (uv, 1.0)).to_vec(),
+        cutoff: 0.5,
+        wrap: [Wrap::Clamp; 2],
+        nearest: true,
+    };
+    let holed =
+        Part { positions: corners_at(1.).to_vec(), triangles: vec![[0, 1, 2]], mask: Some(mask) };
+    let positions = [corners_at(2.), corners_at(3.)].concat();
+    let whole = Part { positions, triangles: vec![[0, 2, 1], [3, 4, 5]], mask: None };
+    Model {
+        meshes: vec![Mesh { parts: vec![holed, whole] }],
+        placements: vec![Placement { mesh: 0, transform: Affine3A::IDENTITY }],
+        images: vec![AlphaImage { width: 2, height: 1, texels: vec![0, 255] }],
+        ..Model::default()
+    }
+}
