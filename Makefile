@@ -1,0 +1,31 @@
+# `make demo` renders the built-in scene to ao.png, and `make test` runs every test.
+
+EXAMPLES := $(patsubst examples/%/main.rs,%,$(wildcard examples/*/main.rs))
+PICTURES := $(or $(CARGO_TARGET_DIR),target)/pictures
+
+# Where the Vulkan loader looks for drivers, unless its variables name one.
+DRIVER_DIRS := /etc /usr/share /usr/local/share $(HOME)/.local/share
+DRIVERS := $(VK_DRIVER_FILES)$(VK_ICD_FILENAMES)$(wildcard $(DRIVER_DIRS:=/vulkan/icd.d/*.json))
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: demo test driver
+
+demo: driver
+	cargo run --release --example ao
+
+test: driver
+	cargo test --features cli --no-fail-fast
+	mkdir -p "$(PICTURES)"
+	for example in $(EXAMPLES); do \
+		cargo run --quiet --features cli --example $$example -- \
+			--size 64x36 --samples 2 --out "$(PICTURES)/$$example.png" || exit; \
+	done
+
+driver:
+ifeq ($(DRIVERS),)
+ifneq ($(wildcard /etc/debian_version),)
+	@echo "No Vulkan driver was found: installing mesa-vulkan-drivers, whose lavapipe runs on any processor."
+	$(SUDO) apt-get update
+	$(SUDO) apt-get install --yes --no-install-recommends mesa-vulkan-drivers
+endif
+endif
