@@ -125,8 +125,8 @@ fn wrong_counts_under_a_right_checksum_are_errors() {
         assert!(with(at, u32::MAX).is_err(), "word {at}");
     }
     // The nodes, geometries, primitives and stack need.
-    for at in 4..8 {
-        assert_fails!(with(at, words[at] - 1), ArchiveError::Tree { blas: 0, .. });
+    for (at, count) in (4..).zip(&words[4..8]) {
+        assert_fails!(with(at, count - 1), ArchiveError::Tree { blas: 0, .. });
     }
 }
 

@@ -212,7 +212,7 @@ fn both_backends_render_the_same_pictures() {
         assert!(*gpu.iter().min().unwrap() < front.iter().min().unwrap() - 40, "{mode}");
     }
     let built_in = desk.render("--size 32x18 --samples 2");
-    assert!(built_in.iter().any(|&grey| grey < 128) && built_in.iter().any(|&grey| grey == 255));
+    assert!(built_in.iter().any(|&grey| grey < 128) && built_in.contains(&255));
 }
 
 #[test]

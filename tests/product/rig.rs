@@ -73,7 +73,7 @@ pub fn skip(why: &str) {
 
 pub fn say_skipped(why: &str) {
     // The test runner would swallow `eprintln`.
-    writeln!(std::io::stderr(), "SKIPPED: {why}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED: {why}\n").as_bytes()).unwrap();
 }
 
 pub fn corners_at(z: f32) -> [Vec3; 3] {

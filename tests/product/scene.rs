@@ -232,7 +232,8 @@ fn a_tlas_that_moves_have_spoiled_is_rebuilt() {
     for start in [placed, hidden] {
         let tlas = scene.add_tlas(&start).unwrap();
         (0..1000).for_each(|index| scene.set_transform(tlas, index, pose(rng, 30.0)).unwrap());
-        let fresh = scene.add_tlas(&scene.instances(tlas).unwrap().to_vec()).unwrap();
+        let moved = scene.instances(tlas).unwrap().to_vec();
+        let fresh = scene.add_tlas(&moved).unwrap();
         let best = steps(on_cpu(&scene, fresh, &rays));
         assert!(steps(on_cpu(&scene, tlas, &rays)) > 3 * best);
         assert!(steps(on_gpu(&mut scene, tlas, &rays)) <= best + best / 20);
