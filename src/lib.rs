@@ -29,7 +29,9 @@ pub use geometry::*;
 pub use glam;
 #[cfg(feature = "gpu")]
 pub use gpu::*;
-pub use scene::{GpuInstance, TlasUpdate, BlasHandle, InstanceFault, Scene, SceneError, TlasHandle, TlasOptions};
+pub use scene::{
+    BlasHandle, GpuInstance, InstanceFault, Scene, SceneError, TlasHandle, TlasOptions, TlasUpdate,
+};
 #[cfg(feature = "gpu")]
 pub use shader::*;
 #[cfg(feature = "gpu")]

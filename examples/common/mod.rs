@@ -1,6 +1,6 @@
 //! What the examples share: their command line, their scene, and saving a picture.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -13,7 +13,7 @@ pub struct Arguments {
     pub scene: Option<PathBuf>,
     /// The PNG file to write.
     #[arg(long, value_name = "X.png", default_value = concat!(env!("CARGO_CRATE_NAME"), ".png"))]
-    out: PathBuf,
+    pub out: PathBuf,
     /// The picture's size in pixels.
     #[arg(long, value_name = "WxH", default_value = "960x540", value_parser = size)]
     pub size: [u32; 2],
@@ -40,10 +40,14 @@ impl Arguments {
     }
 
     pub fn save(&self, rgb: &[u8]) -> Result<()> {
+        self.save_as(&self.out, rgb)
+    }
+
+    pub fn save_as(&self, path: &Path, rgb: &[u8]) -> Result<()> {
         let [width, height] = self.size;
-        image::save_buffer(&self.out, rgb, width, height, image::ColorType::Rgb8)
-            .with_context(|| self.out.display().to_string())?;
-        println!("wrote {}", self.out.display());
+        image::save_buffer(path, rgb, width, height, image::ColorType::Rgb8)
+            .with_context(|| path.display().to_string())?;
+        println!("wrote {}", path.display());
         Ok(())
     }
 }

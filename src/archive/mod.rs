@@ -109,7 +109,9 @@ impl Archive {
                 geometry_count,
                 primitive_count,
                 stack_need,
-                offline.into(), blas.updatable.into(), blas.source_rows,
+                offline.into(),
+                blas.updatable.into(),
+                blas.source_rows,
                 blas.rows.len() as u32,
             ]);
             put(blas.rows.as_flattened());
@@ -220,7 +222,16 @@ fn read_blas(words: &mut Words<'_>) -> Result<Blas, ArchiveError> {
     if size_of_val(&*rows) as u64 > MAX_SCENE_BYTES {
         return Err(ArchiveError::Malformed { fault: "a BLAS is larger than a scene can be" });
     }
-    Ok(Blas { rows, node_count, geometry_count, primitive_count, stack_need, offline, updatable, source_rows })
+    Ok(Blas {
+        rows,
+        node_count,
+        geometry_count,
+        primitive_count,
+        stack_need,
+        offline,
+        updatable,
+        source_rows,
+    })
 }
 
 fn read_instance(

@@ -229,7 +229,11 @@ fn check_buffer(
 
 /// Whether a primitive's points are all finite. If so, they must be within the limit.
 #[inline]
-pub(super) fn check_points(geometry: usize, primitive: usize, points: &[Vec3A]) -> Result<bool, BuildError> {
+pub(super) fn check_points(
+    geometry: usize,
+    primitive: usize,
+    points: &[Vec3A],
+) -> Result<bool, BuildError> {
     if points.iter().all(|point| point.abs().cmple(Vec3A::splat(MAX_COORDINATE)).all()) {
         return Ok(true);
     }

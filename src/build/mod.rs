@@ -30,9 +30,9 @@ mod write;
 pub use binary_tree::BinaryNode;
 pub(crate) use box_tree::{BoxChild, BoxTree, nodes_over_boxes};
 pub use error::{BuildError, TreeFault};
+pub use options::{BuildOptions, Builder};
 pub use refit::Positions;
 pub(crate) use refit::{Moved, Refit};
-pub use options::{BuildOptions, Builder};
 
 use crate::format::TriangleRecord;
 use crate::limits::{MAX_GEOMETRIES, MAX_PRIMITIVES, MAX_SCENE_BYTES};
@@ -116,7 +116,12 @@ impl Blas {
         let leaves =
             input.map_active(&stage, |id, bounds| Entry::new(bounds.padded(0.0), [id, 0]))?;
         let tree = tree_over(leaves, options.builder, Content::Items, None, &progress, 0.1)?;
-        let mut blas = write::blas(&input, &Collapsed::new(&tree, Content::Items), options.builder, &progress)?;
+        let mut blas = write::blas(
+            &input,
+            &Collapsed::new(&tree, Content::Items),
+            options.builder,
+            &progress,
+        )?;
         if options.allow_update {
             blas.updatable = true;
             blas.refit_boxes(geometries)?;

@@ -85,7 +85,10 @@ impl Patch {
         for &[a, b] in &self.sorted {
             let (i, j) = (member(a), member(b));
             let is_free = self.partners[i][0] & self.partners[j][0] == NO_SIDE;
-            if is_free && self.can_pair([a, b]) && (!mesh.updatable || self.move_as_one(mesh, [a, b])) {
+            if is_free
+                && self.can_pair([a, b])
+                && (!mesh.updatable || self.move_as_one(mesh, [a, b]))
+            {
                 (self.partners[i], self.partners[j]) = ([a, b], [b, a]);
                 records -= 1;
             }

@@ -3,9 +3,9 @@
 use glam::{Affine3A, Vec3, Vec3A};
 use rayon::prelude::*;
 
+use super::BuildError;
 use super::degenerate::is_degenerate;
 use super::input::{Geometry, check_points, positions};
-use super::BuildError;
 use crate::format::{Kind, Node, Parts, PrimitiveInfo, Row, TriangleRecord};
 use crate::{Aabb, Blas, Boxes, Indices, Triangles, Vertices};
 
@@ -108,13 +108,19 @@ impl Refit {
     pub fn new<'a>(rows: &[Row], parts: Parts, moved: Moved<'a>) -> Result<Self, BuildError> {
         let meshes: Vec<_> = match moved {
             Moved::Triangles(geometries) => {
-                let mesh = |p: &Positions<'a>| Triangles { transform: p.transform, ..Triangles::new(p.vertices, Indices::U16(&[])) };
+                let mesh = |p: &Positions<'a>| Triangles {
+                    transform: p.transform,
+                    ..Triangles::new(p.vertices, Indices::U16(&[]))
+                };
                 parts.check_refit(geometries.len())?;
                 geometries.iter().map(mesh).collect()
             }
             Moved::Boxes(geometries) => {
                 parts.check_refit(geometries.len())?;
-                geometries.iter().enumerate().try_for_each(|(index, boxes)| boxes.check_layout(index))?;
+                geometries
+                    .iter()
+                    .enumerate()
+                    .try_for_each(|(index, boxes)| boxes.check_layout(index))?;
                 Vec::new()
             }
         };
@@ -123,9 +129,14 @@ impl Refit {
         let leaf = |row: u32, kind: Kind| match (kind, moved) {
             (Kind::Triangles { pairs, records }, Moved::Triangles(_)) => {
                 let size = TriangleRecord::rows(pairs);
-                let mut leaf = Leaf { rows: rows[row as usize..][..(records * size) as usize].to_vec(), bounds: None };
+                let mut leaf = Leaf {
+                    rows: rows[row as usize..][..(records * size) as usize].to_vec(),
+                    bounds: None,
+                };
                 let mut bounds = Aabb::EMPTY;
-                for (record, at) in leaf.rows.chunks_mut(size as usize).zip((row..).step_by(size as usize)) {
+                for (record, at) in
+                    leaf.rows.chunks_mut(size as usize).zip((row..).step_by(size as usize))
+                {
                     let source = rows[(parts.sources + (at - parts.leaves) / 3) as usize];
                     bounds = bounds.union(move_record(record, source, &meshes)?);
                 }
@@ -137,11 +148,14 @@ impl Refit {
         };
         let nodes = (0..parts.leaves / Node::ROWS).into_par_iter().with_min_len(256).map(|index| {
             let row = index * Node::ROWS;
-            let [a, b, c, d] = Node::at(rows, row).children.map(|link| leaf(link.row(row), link.kind()));
+            let [a, b, c, d] =
+                Node::at(rows, row).children.map(|link| leaf(link.row(row), link.kind()));
             Ok([a?, b?, c?, d?])
         });
         // Collected in order first, so that the error is the same on any number of threads.
-        Ok(Self { leaves: nodes.collect::<Vec<_>>().into_iter().collect::<Result<_, BuildError>>()? })
+        Ok(Self {
+            leaves: nodes.collect::<Vec<_>>().into_iter().collect::<Result<_, BuildError>>()?,
+        })
     }
 
     /// Writes the leaves, and the boxes from the last node to the root.
@@ -163,13 +177,19 @@ impl Refit {
 }
 
 /// Rewrites one record, and gives the box of its triangles that can be hit.
-fn move_record(rows: &mut [Row], source: Row, meshes: &[Triangles<'_>]) -> Result<Aabb, BuildError> {
+fn move_record(
+    rows: &mut [Row],
+    source: Row,
+    meshes: &[Triangles<'_>],
+) -> Result<Aabb, BuildError> {
     let [mut first, mut second] = TriangleRecord::halves(rows, rows.len() == 4);
     let geometry = first.info.geometry() as usize;
     let mesh = &meshes[geometry];
     let mut edge = [Vec3::ZERO; 2];
     let mut thirds = [None; 2];
-    for ((triangle, third), corner) in [&mut first, &mut second].into_iter().zip(&mut thirds).zip([2, 3]) {
+    for ((triangle, third), corner) in
+        [&mut first, &mut second].into_iter().zip(&mut thirds).zip([2, 3])
+    {
         let (indices, count) = ([0, 1, corner].map(|i| source[i] as usize), mesh.vertices.count);
         let number = triangle.primitive as usize;
         if let Some(&index) = indices.iter().find(|&&index| index >= count) {
@@ -183,7 +203,8 @@ fn move_record(rows: &mut [Row], source: Row, meshes: &[Triangles<'_>]) -> Resul
         }
     }
     // A triangle that cannot be hit gets its first corner again.
-    [first.corners, second.corners] = thirds.map(|third| [edge[0], edge[1], third.unwrap_or(edge[0])]);
+    [first.corners, second.corners] =
+        thirds.map(|third| [edge[0], edge[1], third.unwrap_or(edge[0])]);
     TriangleRecord { first, second: Some(second) }.write(rows);
     if thirds == [None; 2] {
         return Ok(Aabb::EMPTY);

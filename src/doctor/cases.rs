@@ -1,5 +1,7 @@
 //! The hard cases: a small input for each kind of fault, with answers worked out in exact fractions.
 
+use std::cell::Cell;
+
 use glam::{Affine3A, Vec3, vec3};
 
 use super::Case;
@@ -37,6 +39,7 @@ pub const CASES: &[Case] = cases![
     world_normal,
     singular_instance,
     split_triangle_counts_once,
+    refitted_mesh_is_still_culled,
     replaced_mesh_is_still_culled,
     mesh_in_a_shared_buffer,
     interval_ends,
@@ -154,7 +157,11 @@ fn huge_coordinates(exam: &mut Exam<'_>) -> Result {
 
 fn points_and_lines(exam: &mut Exam<'_>) -> Result {
     let (point, line) = ([[1., 2., 1.]; 3], [[0., 2., 1.], [1., 2., 1.], [2., 2., 1.]]);
-    exam.expect(&mut exam.solid(&[point, line, flat(2.)])?, UP, |a| a.is(2, 2., UV))
+    exam.expect(&mut exam.solid(&[point, line, flat(2.)])?, UP, |a| a.is(2, 2., UV))?;
+    let mut subject = exam.movable(&[point, line, flat(2.)])?;
+    exam.expect(&mut subject, UP, |a| a.is(2, 2., UV))?;
+    exam.refit(&mut subject, &[flat(1.), line, flat(2.)])?;
+    exam.expect(&mut subject, UP, |a| a.is(0, 1., UV))
 }
 
 fn nan_vertex_hides_nothing(exam: &mut Exam<'_>) -> Result {
@@ -229,7 +236,10 @@ fn singular_instance(exam: &mut Exam<'_>) -> Result {
     let (near, far) = (exam.opaque(&[flat(1.)])?, exam.opaque(&[flat(2.)])?);
     let mut both =
         exam.place(&[(&near, Affine3A::from_scale(Vec3::ZERO)), (&far, Affine3A::IDENTITY)])?;
-    require(both.scene.inactive_instances(both.tlas)? == [0], "instance 0 is reported")?;
+    require(
+        exam.on_gpu || both.scene.inactive_instances(both.tlas)? == [0],
+        "instance 0 is reported",
+    )?;
     exam.expect(&mut both, UP, |a| a.is(0, 2., UV) && a.hit.instance == 1)?;
     both.scene.set_transform(both.tlas, 0, Affine3A::IDENTITY)?;
     exam.expect(&mut both, UP, |a| a.is(0, 1., UV) && a.hit.instance == 0)
@@ -247,6 +257,9 @@ fn split_triangle_counts_once(exam: &mut Exam<'_>) -> Result {
     let ray = ray(turn([-1., 0., 0.5 - 33. * climb]), turn([1., 0., climb]));
     exam.expect(&mut exam.counted(&turned)?, ray, is_once)?;
 
+    if exam.on_gpu {
+        return Ok(());
+    }
     let mut splittable = exam.solid(&turned)?;
     let mut offers = 0;
     let tracer = splittable.scene.cpu_tracer(splittable.tlas)?;
@@ -256,6 +269,24 @@ fn split_triangle_counts_once(exam: &mut Exam<'_>) -> Result {
     });
     require((offers > 1) == exam.is_offline(), "without the flag, the offline builder splits")?;
     exam.expect(&mut splittable, ray, |a| a.is(0, 33., UV))
+}
+
+/// A refit must neither keep the old boxes nor give every leaf a large one.
+fn refitted_mesh_is_still_culled(exam: &mut Exam<'_>) -> Result {
+    let mut subject = exam.movable(&thin_among_small(0.))?;
+    exam.refit(&mut subject, &thin_among_small(10.))?;
+    exam.expect(&mut subject, SKIMMING, Answer::is_miss)?;
+    exam.expect(&mut subject, ray([-1., 10., 0.5], [1., 0., 0.]), |a| a.is(0, 33., UV))?;
+
+    let (mut subject, before) = (exam.movable(&grid())?, Cell::new(0));
+    exam.expect(&mut subject, ONTO_GRID, |a| {
+        before.set(before.get().max(a.hit.iterations));
+        is_quick_grid_hit(a)
+    })?;
+    exam.refit(&mut subject, &grid())?;
+    exam.expect(&mut subject, ONTO_GRID, |a| {
+        is_quick_grid_hit(a) && a.hit.iterations <= before.get()
+    })
 }
 
 /// Refitting a TLAS must neither keep the old boxes nor lose their tightness.

@@ -5,8 +5,9 @@ use glam::{Affine3A, Vec3};
 use super::probe::Answer;
 use super::{Case, Doctor, Outcome};
 use crate::{
-    Blas, BuildOptions, Builder, GeometryFlags, HitStatus, Instance, Ray, RayFlags, Scene,
-    SceneError, TlasHandle, TlasOptions, TraceError, Triangles,
+    Blas, BuildOptions, Builder, GeometryFlags, GpuTriangles, GpuVertices, HitStatus, Instance,
+    Positions, Ray, RayFlags, Scene, SceneError, TlasHandle, TlasOptions, TraceError, Triangles,
+    storage_buffer,
 };
 
 /// An error fails the case for every tracer.
@@ -24,6 +25,8 @@ pub(super) struct Subject {
 pub(super) struct Exam<'a> {
     doctor: &'a Doctor,
     pub options: BuildOptions<'static>,
+    /// Whether the GPU builds and refits.
+    pub on_gpu: bool,
     pub outcomes: Vec<Outcome>,
     /// Whether the searches are so long that a driver which limits loops may cut them short.
     pub is_long: bool,
@@ -32,11 +35,11 @@ pub(super) struct Exam<'a> {
 impl<'a> Exam<'a> {
     pub fn new(doctor: &'a Doctor) -> Self {
         let outcomes = vec![Outcome::Passed; doctor.probes.len()];
-        Self { doctor, options: BuildOptions::default(), outcomes, is_long: false }
+        Self { doctor, options: BuildOptions::default(), on_gpu: false, outcomes, is_long: false }
     }
 
-    pub fn run(&mut self, case: &Case, builder: Builder) {
-        self.options.builder = builder;
+    pub fn run(&mut self, case: &Case, builder: Builder, on_gpu: bool) {
+        (self.options.builder, self.on_gpu) = (builder, on_gpu);
         self.is_long = false;
         if let Err(error) = (case.run)(self) {
             (0..self.outcomes.len()).for_each(|tracer| self.fail(tracer, &error.to_string()));
@@ -50,14 +53,81 @@ impl<'a> Exam<'a> {
     /// Only a tracer's first failure is kept.
     fn fail(&mut self, tracer: usize, what: &str) {
         if !matches!(self.outcomes[tracer], Outcome::Failed(_)) {
-            let builder = if self.is_offline() { "offline" } else { "runtime" };
+            let builder = match (self.on_gpu, self.is_offline()) {
+                (true, _) => "GPU",
+                (_, true) => "offline",
+                _ => "runtime",
+            };
             self.outcomes[tracer] = Outcome::Failed(format!("{builder} builder: {what}"));
         }
     }
 
     pub fn blas(&self, triangles: &[Triangle], flags: GeometryFlags) -> Result<Blas> {
         let geometry = Triangles { flags, ..Triangles::unindexed(triangles.as_flattened()) };
-        Ok(Blas::build(&[geometry], &self.options)?)
+        self.build(&[geometry])
+    }
+
+    /// A tree from the builder under test. The GPU's is read back, and must be valid.
+    pub fn build(&self, geometries: &[Triangles<'_>]) -> Result<Blas> {
+        if !self.on_gpu {
+            return Ok(Blas::build(geometries, &self.options)?);
+        }
+        let gpu = &self.doctor.gpu;
+        let upload = |triangles: &Triangles<'_>| -> Result<_> {
+            let count = triangles.corner_count() / 3;
+            let indices: Vec<_> =
+                (0..count).map(|i| triangles.corners(i).map(|index| index as u32)).collect();
+            Ok((
+                storage_buffer(&gpu.device, triangles.vertices.bytes)?,
+                storage_buffer(&gpu.device, &indices)?,
+                count as u64 * 12,
+            ))
+        };
+        let buffers = geometries.iter().map(upload).collect::<Result<Vec<_>>>()?;
+        let geometries =
+            geometries.iter().zip(&buffers).map(|(triangles, (buffer, indices, size))| {
+                let Triangles { vertices, transform, flags, .. } = *triangles;
+                let (offset_bytes, stride_bytes) =
+                    (vertices.offset_bytes as u64, vertices.stride_bytes as u32);
+                let vertices = GpuVertices {
+                    buffer,
+                    offset_bytes,
+                    stride_bytes,
+                    count: vertices.count as u32,
+                    transform,
+                };
+                GpuTriangles {
+                    flags,
+                    ..GpuTriangles::indexed(
+                        vertices,
+                        indices.slice(..size),
+                        wgpu::IndexFormat::Uint32,
+                    )
+                }
+            });
+        let mut scene = Scene::new();
+        let handle = scene.add_gpu_blas(&geometries.collect::<Vec<_>>())?;
+        gpu.prepare(&mut scene)?;
+        let blas = gpu.receive(|encoder| scene.read_blas(encoder, handle))?;
+        blas.validate()?;
+        Ok(blas)
+    }
+
+    /// A scene of opaque triangles that can be [moved](Self::refit).
+    pub fn movable(&mut self, triangles: &[Triangle]) -> Result<Subject> {
+        self.options.allow_update = true;
+        let subject = self.solid(triangles);
+        self.options.allow_update = false;
+        subject
+    }
+
+    pub fn refit(&self, Subject { scene, tlas }: &mut Subject, triangles: &[Triangle]) -> Result {
+        let blas = scene.instances(*tlas)?[0].blas.ok_or("the scene has no BLAS")?;
+        if self.on_gpu {
+            let buffer = storage_buffer(&self.doctor.gpu.device, triangles)?;
+            return Ok(scene.refit_from(blas, &[GpuVertices::new(buffer.slice(..), 12)])?);
+        }
+        Ok(scene.refit(blas, &[Positions::new(triangles.as_flattened())])?)
     }
 
     pub fn opaque(&self, triangles: &[Triangle]) -> Result<Blas> {
@@ -73,7 +143,11 @@ impl<'a> Exam<'a> {
         }
         let options =
             if self.is_offline() { TlasOptions::offline() } else { TlasOptions::default() };
-        let tlas = scene.add_tlas_with(&instances, options)?;
+        let tlas = if self.on_gpu {
+            scene.add_gpu_tlas(&instances)
+        } else {
+            scene.add_tlas_with(&instances, options)
+        }?;
         Ok(Subject { scene, tlas })
     }
 

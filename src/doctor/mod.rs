@@ -34,7 +34,7 @@ pub struct Case {
     run: fn(&mut Exam<'_>) -> exam::Result,
 }
 
-/// How one tracer did on one case, with both builders.
+/// How one tracer did on one case, with all three builders.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
     /// Every answer was right.
@@ -86,12 +86,14 @@ impl Doctor {
         self.loop_limit
     }
 
-    /// Runs a case with both builders, and gives an outcome for each of the
+    /// Runs a case with all three builders, and gives an outcome for each of the
     /// [`tracers`](Self::tracers). `no-multibox` must refuse what the offline builder makes.
     pub fn examine(&self, case: &Case) -> Vec<Outcome> {
         let mut exam = Exam::new(self);
-        for builder in [Builder::Runtime, Builder::Offline] {
-            exam.run(case, builder);
+        for (builder, on_gpu) in
+            [(Builder::Runtime, false), (Builder::Offline, false), (Builder::Runtime, true)]
+        {
+            exam.run(case, builder, on_gpu);
         }
         exam.outcomes
     }

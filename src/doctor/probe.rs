@@ -68,7 +68,8 @@ impl Probe {
         rays: &[Ray],
     ) -> Result<Vec<Answer>, TraceError> {
         let Self::Device { shader, pipeline } = self else {
-            let tracer = scene.cpu_tracer(tlas)?;
+            let snapshot = gpu.receive(|encoder| scene.snapshot(encoder))?;
+            let tracer = snapshot.cpu_tracer(tlas)?;
             return Ok(rays.par_iter().map(|&ray| ask_host(tracer, flags, ray)).collect());
         };
         gpu.receive(|encoder| {
@@ -81,7 +82,7 @@ impl Probe {
             let resources = buffers.iter().map(wgpu::Buffer::as_entire_binding);
             let group = scene.bind_group(shader, &pipeline.get_bind_group_layout(0), resources)?;
             dispatch(encoder, pipeline, &group, rays.len().div_ceil(WORKGROUP_SIZE) as u32);
-            Ok(Readback::record(&gpu.device, encoder, &buffers[2..]))
+            Ok(Readback::record(&gpu.device, encoder, [buffers[2].slice(..)]))
         })
     }
 }
@@ -130,7 +131,7 @@ pub(super) fn loop_limit(gpu: &Gpu) -> Result<Option<u32>, TraceError> {
             entries: &[wgpu::BindGroupEntry { binding: 1, resource: words.as_entire_binding() }],
         });
         dispatch(encoder, &pipeline, &group, 1);
-        Ok(Readback::record(&gpu.device, encoder, &[words]))
+        Ok(Readback::record(&gpu.device, encoder, [words.slice(..)]))
     })?;
     Ok(words.last().copied().filter(|&rounds| rounds < MANY_ROUNDS))
 }

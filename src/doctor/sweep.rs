@@ -5,7 +5,7 @@ use glam::{Affine3A, DVec3, Vec3, dvec3, vec3};
 use super::cases::SLANTED_QUAD;
 use super::exam::{Exam, Result, Subject};
 use super::solids::{Solid, solids};
-use crate::{Blas, GeometryFlags, HitStatus, Ray, RayFlags, Triangles};
+use crate::{GeometryFlags, HitStatus, Ray, RayFlags, Triangles};
 
 /// With two builders, each tracer gets a million rays.
 const RAYS_PER_BUILDER: usize = 500_000;
@@ -75,7 +75,7 @@ fn subject(exam: &Exam<'_>, solid: &Solid, flags: GeometryFlags) -> Result<Subje
     let parts = corners.chunks(if solid.is_unpaired { 3 } else { corners.len() });
     let parts: Vec<_> =
         parts.map(|part| Triangles { flags, ..Triangles::unindexed(part) }).collect();
-    let blas = Blas::build(&parts, &exam.options)?;
+    let blas = exam.build(&parts)?;
     if solid.placed == Affine3A::IDENTITY {
         return exam.alone(&blas);
     }

@@ -36,16 +36,20 @@ impl Blas {
             is_opaque: info.is_opaque(),
             shape,
         };
-        let boxes = self.slots().filter(|(.., link)| link.kind() == Kind::Box).map(|(node, slot, link)| {
-            let [index, info, ..] = self.rows[link.row(0) as usize];
-            (index, PrimitiveInfo(info), Shape::Box(node.child_bounds(slot)))
-        });
-        let halves = self.records().flat_map(|(row, pairs)| TriangleRecord::halves(&self.rows[row as usize..], pairs));
+        let boxes =
+            self.slots().filter(|(.., link)| link.kind() == Kind::Box).map(|(node, slot, link)| {
+                let [index, info, ..] = self.rows[link.row(0) as usize];
+                (index, PrimitiveInfo(info), Shape::Box(node.child_bounds(slot)))
+            });
+        let halves = self
+            .records()
+            .flat_map(|(row, pairs)| TriangleRecord::halves(&self.rows[row as usize..], pairs));
         let triangles = halves.filter(StoredTriangle::is_alive).map(|t| {
             (t.primitive, t.info, Shape::Triangle(t.info.corners().map(|corner| t.corners[corner])))
         });
         let active = boxes.chain(triangles).filter(|(_, info, _)| !info.is_inactive());
-        let mut primitives: Vec<_> = active.map(|(index, info, shape)| primitive(index, info, shape)).collect();
+        let mut primitives: Vec<_> =
+            active.map(|(index, info, shape)| primitive(index, info, shape)).collect();
         primitives.sort_unstable_by_key(|primitive| (primitive.geometry, primitive.index));
         primitives.dedup_by_key(|primitive| (primitive.geometry, primitive.index));
         primitives

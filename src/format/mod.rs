@@ -6,11 +6,11 @@
 mod blas;
 mod compact;
 mod decode;
-mod survey;
 mod instance;
 mod leaf;
 mod link;
 mod node;
+mod survey;
 mod validate;
 
 pub use blas::Blas;

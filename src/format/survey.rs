@@ -12,7 +12,10 @@ impl Blas {
             Kind::Triangles { records, .. } => f64::from(records),
             _ => 1.0,
         };
-        let area: f64 = self.slots().map(|(node, slot, link)| node.child_bounds(slot).half_area() * steps(link)).sum();
+        let area: f64 = self
+            .slots()
+            .map(|(node, slot, link)| node.child_bounds(slot).half_area() * steps(link))
+            .sum();
         1.0 + area / self.bounds().half_area().max(f64::MIN_POSITIVE)
     }
 

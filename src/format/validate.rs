@@ -75,7 +75,11 @@ impl Check<'_> {
         let is_box =
             bounds.min.cmple(bounds.max).all() && contains(Aabb::new(-limit, limit), bounds);
         // A refit leaves an empty box where nothing can be hit.
-        require(is_box || (self.blas.updatable && bounds == Aabb::EMPTY), row, "a box is inverted or out of range")?;
+        require(
+            is_box || (self.blas.updatable && bounds == Aabb::EMPTY),
+            row,
+            "a box is inverted or out of range",
+        )?;
 
         let rows = &self.blas.rows;
         let leaves = self.node_rows..self.blas.parts().sources;
@@ -102,7 +106,11 @@ impl Check<'_> {
             }
             Kind::Triangles { .. } => {
                 let has_sources = self.blas.source_rows == (leaves.end - leaves.start).div_ceil(3);
-                require(has_sources || !self.blas.updatable, row, "an updatable tree lacks sources")?;
+                require(
+                    has_sources || !self.blas.updatable,
+                    row,
+                    "an updatable tree lacks sources",
+                )?;
                 self.take(row, child, link.leaf_rows(), leaves)?;
                 link.absolute(row).records().try_for_each(|(row, pairs)| {
                     let halves = TriangleRecord::halves(&rows[row as usize..], pairs);
@@ -148,7 +156,9 @@ impl Check<'_> {
             triangle.corners.iter().all(|p| p.abs().cmple(Vec3::splat(MAX_COORDINATE)).all());
         require(in_range, row, "a vertex is not finite or out of range")?;
         // The boxes of a split triangle each hold only part of it.
-        let is_held = self.blas.offline || !triangle.is_alive() || contains(bounds, Aabb::of_points(triangle.corners));
+        let is_held = self.blas.offline
+            || !triangle.is_alive()
+            || contains(bounds, Aabb::of_points(triangle.corners));
         require(is_held, row, "a triangle reaches outside its box")
     }
 }

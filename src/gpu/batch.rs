@@ -226,7 +226,7 @@ impl BatchTracer {
         scene: &Scene,
         batch: &Batch<'_>,
         rays: &[Ray],
-    ) -> Result<Readback<Hit>, TraceError> {
+    ) -> Result<Readback<Vec<Hit>>, TraceError> {
         let mut outputs = Vec::new();
         for chunk in rays.chunks(self.rays_per_dispatch() as usize) {
             let rays = storage_buffer(&self.device, chunk)?;
@@ -234,7 +234,7 @@ impl BatchTracer {
             self.record(encoder, scene, batch, rays.slice(..), hits.slice(..))?;
             outputs.push(hits);
         }
-        Ok(Readback::record(&self.device, encoder, &outputs))
+        Ok(Readback::record(&self.device, encoder, outputs.iter().map(|hits| hits.slice(..))))
     }
 
     fn hit_bytes(&self) -> u64 {

@@ -113,15 +113,14 @@ impl Gpu {
 
     /// The contents of a buffer that has the `COPY_SRC` usage.
     pub fn read<T: Pod>(&self, buffer: &wgpu::Buffer) -> Result<Vec<T>, TraceError> {
-        let buffers = std::slice::from_ref(buffer);
-        self.receive(|encoder| Ok(Readback::record(&self.device, encoder, buffers)))
+        self.receive(|encoder| Ok(Readback::record(&self.device, encoder, [buffer.slice(..)])))
     }
 
     /// Submits what `record` records and waits for the values that it reads back.
-    pub fn receive<T: Pod>(
+    pub fn receive<T: 'static>(
         &self,
         record: impl FnOnce(&mut wgpu::CommandEncoder) -> Result<Readback<T>, TraceError>,
-    ) -> Result<Vec<T>, TraceError> {
+    ) -> Result<T, TraceError> {
         let readback = self.submit(record)?;
         // The GPU is done, but another thread's poll may still be handing out the results.
         let start = Instant::now();

@@ -60,8 +60,15 @@ impl Scene {
                 changes.clear();
                 changes.push(0..self.rows().len() as u32);
                 self.gpu_tlases_mut().for_each(|tlas| tlas.request(TlasUpdate::Rebuild));
-                let (buffer, staging) = (buffer(device, size_bytes, STORAGE), Staging::new(device).into());
-                Mirror { device: device.clone(), buffer, staging, plan: Plan::default(), kernels: None }
+                let (buffer, staging) =
+                    (buffer(device, size_bytes, STORAGE), Staging::new(device).into());
+                Mirror {
+                    device: device.clone(),
+                    buffer,
+                    staging,
+                    plan: Plan::default(),
+                    kernels: None,
+                }
             }
         };
         let Mirror { buffer, staging, plan, kernels, .. } = &mut mirror;
@@ -72,7 +79,10 @@ impl Scene {
                 return Ok(sent);
             }
             self.copy_instances(encoder, buffer);
-            Ok(sent + kernels.get_or_insert_with(|| Kernels::new(device)).record(encoder, staging, buffer, plan)?)
+            Ok(sent
+                + kernels
+                    .get_or_insert_with(|| Kernels::new(device))
+                    .record(encoder, staging, buffer, plan)?)
         });
         staging.finish(encoder);
 
@@ -88,14 +98,22 @@ impl Scene {
         for (handle, tlas) in self.gpu_tlases().filter(|(_, tlas)| tlas.count > 0) {
             if let Some((source, offset)) = self.pending.instances.get(&handle) {
                 let size = u64::from(tlas.count) * size_of::<GpuInstance>() as u64;
-                encoder.copy_buffer_to_buffer(source, *offset, buffer, u64::from(tlas.inputs_row()) * ROW_BYTES as u64, size);
+                encoder.copy_buffer_to_buffer(
+                    source,
+                    *offset,
+                    buffer,
+                    u64::from(tlas.inputs_row()) * ROW_BYTES as u64,
+                    size,
+                );
             }
         }
     }
 
     /// Whether nothing has changed since the last `prepare`.
     pub(super) fn is_sent(&self) -> bool {
-        !self.store.has_changes() && self.pending.blases.is_empty() && self.pending.instances.is_empty()
+        !self.store.has_changes()
+            && self.pending.blases.is_empty()
+            && self.pending.instances.is_empty()
     }
 
     /// Drops the GPU's copy, so that the next [`prepare`](Self::prepare) uploads everything, to any

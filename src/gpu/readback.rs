@@ -20,9 +20,17 @@ pub struct Readback<T> {
 impl<T: Pod> Readback<Vec<T>> {
     /// Records the copying of `slices`, whose buffers need the `COPY_SRC` usage. Their values are
     /// joined.
-    pub fn record<'a>(device: &wgpu::Device, encoder: &mut wgpu::CommandEncoder, slices: impl IntoIterator<Item = wgpu::BufferSlice<'a>>) -> Self {
+    pub fn record<'a>(
+        device: &wgpu::Device,
+        encoder: &mut wgpu::CommandEncoder,
+        slices: impl IntoIterator<Item = wgpu::BufferSlice<'a>>,
+    ) -> Self {
         let copy = |slice: wgpu::BufferSlice<'a>| {
-            let copy = buffer(device, slice.size(), wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
+            let copy = buffer(
+                device,
+                slice.size(),
+                wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
+            );
             encoder.copy_buffer_to_buffer(slice.buffer(), slice.offset(), &copy, 0, slice.size());
             let outcome = Outcome::default();
             let report = Arc::clone(&outcome);
@@ -32,13 +40,19 @@ impl<T: Pod> Readback<Vec<T>> {
             (copy, outcome)
         };
         let decode = |views: &[wgpu::BufferView]| {
-            let mut values = Vec::with_capacity(views.iter().map(|view| view.len() / size_of::<T>()).sum());
+            let mut values =
+                Vec::with_capacity(views.iter().map(|view| view.len() / size_of::<T>()).sum());
             for view in views {
-                values.extend(view.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+                values.extend(
+                    view.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>),
+                );
             }
             values
         };
-        Self { copies: slices.into_iter().filter(|slice| slice.size() > 0).map(copy).collect(), decode: Box::new(decode) }
+        Self {
+            copies: slices.into_iter().filter(|slice| slice.size() > 0).map(copy).collect(),
+            decode: Box::new(decode),
+        }
     }
 }
 

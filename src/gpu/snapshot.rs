@@ -18,8 +18,12 @@ pub struct Snapshot {
 
 impl Scene {
     /// Records the reading back of the whole scene. Call it after [`prepare`](Self::prepare).
-    pub fn snapshot(&self, encoder: &mut wgpu::CommandEncoder) -> Result<Readback<Snapshot>, TraceError> {
-        let blases: BTreeMap<_, _> = self.blases.iter().map(|(&handle, entry)| (handle, entry.parts)).collect();
+    pub fn snapshot(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+    ) -> Result<Readback<Snapshot>, TraceError> {
+        let blases: BTreeMap<_, _> =
+            self.blases.iter().map(|(&handle, entry)| (handle, entry.parts)).collect();
         let tlases = self.tlas_handles();
         let rows = self.read_rows(encoder, 0..self.rows().len() as u32)?;
         Ok(rows.map(move |rows| Snapshot { rows, blases: blases.clone(), tlases: tlases.clone() }))
@@ -27,15 +31,28 @@ impl Scene {
 
     /// Records the reading back of one BLAS, which tells its [cost](Blas::sah_cost) and its
     /// [inactive primitives](Blas::inactive_count). Call it after [`prepare`](Self::prepare).
-    pub fn read_blas(&self, encoder: &mut wgpu::CommandEncoder, blas: BlasHandle) -> Result<Readback<Blas>, TraceError> {
+    pub fn read_blas(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        blas: BlasHandle,
+    ) -> Result<Readback<Blas>, TraceError> {
         let entry = self.blas_entry(blas)?;
         let parts = entry.parts;
-        Ok(self.read_rows(encoder, entry.rows.clone())?.map(move |rows| Blas::compacted(&rows, parts)))
+        Ok(self
+            .read_rows(encoder, entry.rows.clone())?
+            .map(move |rows| Blas::compacted(&rows, parts)))
     }
 
-    fn read_rows(&self, encoder: &mut wgpu::CommandEncoder, rows: Range<u32>) -> Result<Readback<Vec<Row>>, SceneError> {
-        let mirror = self.mirror.as_ref().filter(|_| self.is_sent()).ok_or(SceneError::NotPrepared)?;
-        let slice = mirror.buffer.slice(u64::from(rows.start) * ROW_BYTES as u64..u64::from(rows.end) * ROW_BYTES as u64);
+    fn read_rows(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        rows: Range<u32>,
+    ) -> Result<Readback<Vec<Row>>, SceneError> {
+        let mirror =
+            self.mirror.as_ref().filter(|_| self.is_sent()).ok_or(SceneError::NotPrepared)?;
+        let slice = mirror.buffer.slice(
+            u64::from(rows.start) * ROW_BYTES as u64..u64::from(rows.end) * ROW_BYTES as u64,
+        );
         Ok(Readback::record(&mirror.device, encoder, [slice]))
     }
 }

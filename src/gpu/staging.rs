@@ -32,10 +32,20 @@ impl Staging {
 
     /// Copies the `changes` of `rows`, which are in order, to the same places in `buffer`, and says
     /// how many bytes that took.
-    pub fn send(&mut self, encoder: &mut wgpu::CommandEncoder, rows: &[Row], changes: &[Range<u32>], buffer: &wgpu::Buffer) -> Result<u64, SceneError> {
+    pub fn send(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        rows: &[Row],
+        changes: &[Range<u32>],
+        buffer: &wgpu::Buffer,
+    ) -> Result<u64, SceneError> {
         let mut sent = 0;
         for ranges in batches(changes) {
-            let pieces = || ranges.iter().map(|range| bytemuck::cast_slice::<_, u8>(&rows[range.start as usize..range.end as usize]));
+            let pieces = || {
+                ranges.iter().map(|range| {
+                    bytemuck::cast_slice::<_, u8>(&rows[range.start as usize..range.end as usize])
+                })
+            };
             let fill = |view: &mut wgpu::BufferViewMut| {
                 pieces().fold(0, |offset, bytes| {
                     view.slice(offset..offset + bytes.len()).copy_from_slice(bytes);
@@ -43,16 +53,35 @@ impl Staging {
                 });
             };
             let size_bytes = pieces().map(|bytes| bytes.len() as u64).sum();
-            let (staging, mut offset) = match wgpu::BufferSize::new(size_bytes).filter(|_| size_bytes <= REUSED_BYTES) {
-                Some(size) => {
-                    let slice = self.belt.allocate(size, wgpu::BufferSize::MIN);
-                    fill(&mut slice.get_mapped_range_mut().map_err(|_| SceneError::Upload { size_bytes })?);
-                    (slice.buffer().clone(), slice.offset())
-                }
-                None => (filled(&self.device, size_bytes, wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC, fill)?, 0),
-            };
+            let (staging, mut offset) =
+                match wgpu::BufferSize::new(size_bytes).filter(|_| size_bytes <= REUSED_BYTES) {
+                    Some(size) => {
+                        let slice = self.belt.allocate(size, wgpu::BufferSize::MIN);
+                        fill(
+                            &mut slice
+                                .get_mapped_range_mut()
+                                .map_err(|_| SceneError::Upload { size_bytes })?,
+                        );
+                        (slice.buffer().clone(), slice.offset())
+                    }
+                    None => (
+                        filled(
+                            &self.device,
+                            size_bytes,
+                            wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC,
+                            fill,
+                        )?,
+                        0,
+                    ),
+                };
             for (range, bytes) in ranges.iter().zip(pieces()) {
-                encoder.copy_buffer_to_buffer(&staging, offset, buffer, u64::from(range.start) * ROW_BYTES as u64, bytes.len() as u64);
+                encoder.copy_buffer_to_buffer(
+                    &staging,
+                    offset,
+                    buffer,
+                    u64::from(range.start) * ROW_BYTES as u64,
+                    bytes.len() as u64,
+                );
                 offset += bytes.len() as u64;
             }
             sent += size_bytes;

@@ -9,7 +9,10 @@ use crate::{Aabb, Blas, Boxes, Positions};
 
 /// Which side holds a BLAS's current bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only the GPU's calls make the others"))]
+#[cfg_attr(
+    not(feature = "gpu"),
+    expect(dead_code, reason = "only the GPU's calls make the others")
+)]
 pub(crate) enum Owner {
     Host,
     /// The host knows the tree's shape, but not where its primitives are.
@@ -36,13 +39,23 @@ impl Scene {
         let used = rows.start..rows.start + blas.rows.len() as u32;
         self.store.overwrite(used).copy_from_slice(&blas.rows);
         let (parts, bounds, stack_need) = (blas.parts(), blas.bounds(), blas.stack_need);
-        Ok(self.register(BlasEntry { rows, parts, bounds, stack_need, owner: Owner::Host, users: 0 }))
+        Ok(self.register(BlasEntry {
+            rows,
+            parts,
+            bounds,
+            stack_need,
+            owner: Owner::Host,
+            users: 0,
+        }))
     }
 
     /// Marks the entry's root as a BLAS's, and names it.
     pub(crate) fn register(&mut self, entry: BlasEntry) -> BlasHandle {
         let root = *Node::at(self.rows(), entry.rows.start);
-        self.store.put(entry.rows.start, &Node { reserved: [Node::BLAS_TAG, entry.parts.user_data, 0], ..root });
+        self.store.put(
+            entry.rows.start,
+            &Node { reserved: [Node::BLAS_TAG, entry.parts.user_data, 0], ..root },
+        );
         let handle = BlasHandle { serial: next_serial(), root_row: entry.rows.start };
         self.blases.insert(handle, entry);
         handle
@@ -63,12 +76,20 @@ impl Scene {
     }
 
     /// Refits a BLAS on the host, as [`Blas::refit`] does, and updates every TLAS that uses it.
-    pub fn refit(&mut self, blas: BlasHandle, geometries: &[Positions<'_>]) -> Result<(), SceneError> {
+    pub fn refit(
+        &mut self,
+        blas: BlasHandle,
+        geometries: &[Positions<'_>],
+    ) -> Result<(), SceneError> {
         self.refit_to(blas, Moved::Triangles(geometries))
     }
 
     /// As [`refit`](Self::refit), for procedural boxes.
-    pub fn refit_boxes(&mut self, blas: BlasHandle, geometries: &[Boxes<'_>]) -> Result<(), SceneError> {
+    pub fn refit_boxes(
+        &mut self,
+        blas: BlasHandle,
+        geometries: &[Boxes<'_>],
+    ) -> Result<(), SceneError> {
         self.refit_to(blas, Moved::Boxes(geometries))
     }
 
@@ -89,7 +110,9 @@ impl Scene {
     /// A copy of a BLAS as the host last refitted it.
     pub fn blas(&self, blas: BlasHandle) -> Result<Blas, SceneError> {
         match self.blas_entry(blas)? {
-            BlasEntry { rows, parts, owner: Owner::Host, .. } => Ok(Blas::compacted(&self.rows()[rows.start as usize..], *parts)),
+            BlasEntry { rows, parts, owner: Owner::Host, .. } => {
+                Ok(Blas::compacted(&self.rows()[rows.start as usize..], *parts))
+            }
             _ => Err(SceneError::OnGpu),
         }
     }
@@ -115,10 +138,17 @@ impl Scene {
                 }
                 continue;
             }
-            for index in users.into_iter().flatten().map(|&index| index as usize).collect::<Vec<_>>() {
+            for index in
+                users.into_iter().flatten().map(|&index| index as usize).collect::<Vec<_>>()
+            {
                 // An instance that the refit took out of range is never hit, as on the GPU.
                 let instance = tlas.instances[index];
-                tlas.set(index, instance, place(&self.blases, index, &instance).ok().flatten(), &mut self.store);
+                tlas.set(
+                    index,
+                    instance,
+                    place(&self.blases, index, &instance).ok().flatten(),
+                    &mut self.store,
+                );
             }
         }
     }

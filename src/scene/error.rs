@@ -34,7 +34,9 @@ pub enum SceneError {
     Buffer { buffer: String, fault: String },
     #[error("the GPU built or refitted this tree, so the host does not know it: take a `Snapshot`")]
     OnGpu,
-    #[error("the BLAS was built on the host, so the GPU has no room to rebuild it: use `add_gpu_blas`")]
+    #[error(
+        "the BLAS was built on the host, so the GPU has no room to rebuild it: use `add_gpu_blas`"
+    )]
     BuiltOnHost,
     #[error("{count} triangles do not fit in a BLAS that was made for {room}")]
     NoRoom { count: u32, room: u32 },

@@ -9,22 +9,42 @@ impl Scene {
         let set_owner = |scene: &mut Self, owner| {
             scene.blases.entry(blas).and_modify(|entry| entry.owner = owner);
         };
-        let users = self.tlases.iter().filter(|(_, tlas)| tlas.on_gpu.is_none() && tlas.updatable_users.contains_key(&blas));
+        let users = self
+            .tlases
+            .iter()
+            .filter(|(_, tlas)| tlas.on_gpu.is_none() && tlas.updatable_users.contains_key(&blas));
         let users: Vec<_> = users.map(|(&handle, tlas)| (handle, tlas.instances.clone())).collect();
         set_owner(self, Owner::RefittedOnGpu);
-        let moved = users.iter().try_for_each(|(tlas, instances)| self.set_instances(*tlas, instances));
+        let moved =
+            users.iter().try_for_each(|(tlas, instances)| self.set_instances(*tlas, instances));
         moved.inspect_err(|_| set_owner(self, Owner::Host))
     }
 
     /// Readies a TLAS for `count` instances from a buffer.
-    pub(crate) fn feed_from_buffer(&mut self, handle: TlasHandle, count: usize) -> Result<&mut GpuTlas, SceneError> {
+    pub(crate) fn feed_from_buffer(
+        &mut self,
+        handle: TlasHandle,
+        count: usize,
+    ) -> Result<&mut GpuTlas, SceneError> {
         let tlas = self.tlases.get_mut(&handle).ok_or(SceneError::StaleTlas)?;
-        if !tlas.on_gpu.as_ref().is_some_and(|old| old.is_from_buffer && old.count as usize == count) {
-            let on_gpu = tlas.on_gpu.insert(GpuTlas::new(count, tlas.header_row, &mut tlas.rows, &mut self.store)?);
+        if !tlas
+            .on_gpu
+            .as_ref()
+            .is_some_and(|old| old.is_from_buffer && old.count as usize == count)
+        {
+            let on_gpu = tlas.on_gpu.insert(GpuTlas::new(
+                count,
+                tlas.header_row,
+                &mut tlas.rows,
+                &mut self.store,
+            )?);
             on_gpu.is_from_buffer = true;
             self.replace_instances(handle, &[])?;
         }
-        self.tlases.get_mut(&handle).and_then(|tlas| tlas.on_gpu.as_mut()).ok_or(SceneError::StaleTlas)
+        self.tlases
+            .get_mut(&handle)
+            .and_then(|tlas| tlas.on_gpu.as_mut())
+            .ok_or(SceneError::StaleTlas)
     }
 
     /// The TLASes that the GPU keeps.

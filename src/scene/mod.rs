@@ -2,10 +2,10 @@
 
 mod blases;
 mod error;
-#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only the GPU's calls read it all"))]
-mod on_gpu;
 #[cfg(feature = "gpu")]
 mod hand_over;
+#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only the GPU's calls read it all"))]
+mod on_gpu;
 mod open;
 mod placed;
 mod store;
@@ -17,11 +17,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use glam::Affine3A;
 use rayon::prelude::*;
 
-pub use error::{InstanceFault, SceneError};
 pub(crate) use blases::{BlasEntry, Owner};
+pub use error::{InstanceFault, SceneError};
+use on_gpu::GpuTlas;
 #[cfg(feature = "gpu")]
 pub(crate) use on_gpu::most_nodes;
-use on_gpu::GpuTlas;
 pub use on_gpu::{GpuInstance, TlasUpdate};
 use placed::Placed;
 pub(crate) use store::Store;
@@ -137,7 +137,12 @@ impl Scene {
         self.new_tlas(instances, options, false)
     }
 
-    pub(crate) fn new_tlas(&mut self, instances: &[Instance<BlasHandle>], options: TlasOptions, prefers_gpu: bool) -> Result<TlasHandle, SceneError> {
+    pub(crate) fn new_tlas(
+        &mut self,
+        instances: &[Instance<BlasHandle>],
+        options: TlasOptions,
+        prefers_gpu: bool,
+    ) -> Result<TlasHandle, SceneError> {
         let spare = self.spare_headers.pop();
         let header_row = match spare {
             Some(row) => row,
@@ -189,8 +194,12 @@ impl Scene {
         let placed = placed.into_iter().collect::<Result<Vec<_>, _>>()?;
         let entry = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
         if entry.prefers_gpu || instances.iter().any(|instance| needs_gpu(&self.blases, instance)) {
-            let on_gpu = GpuTlas::new(instances.len(), entry.header_row, &mut entry.rows, &mut self.store)?;
-            instances.iter().enumerate().for_each(|(index, &instance)| on_gpu.set(index, instance, &mut self.store));
+            let on_gpu =
+                GpuTlas::new(instances.len(), entry.header_row, &mut entry.rows, &mut self.store)?;
+            instances
+                .iter()
+                .enumerate()
+                .for_each(|(index, &instance)| on_gpu.set(index, instance, &mut self.store));
             entry.on_gpu = Some(on_gpu);
         } else {
             entry.build(instances, &placed, &mut self.store)?;
@@ -199,11 +208,17 @@ impl Scene {
     }
 
     /// Changes a TLAS's list of instances, and with it who uses which BLAS, but not its tree.
-    fn replace_instances(&mut self, tlas: TlasHandle, instances: &[Instance<BlasHandle>]) -> Result<(), SceneError> {
+    fn replace_instances(
+        &mut self,
+        tlas: TlasHandle,
+        instances: &[Instance<BlasHandle>],
+    ) -> Result<(), SceneError> {
         #[cfg(feature = "gpu")]
         self.pending.instances.remove(&tlas);
         let tlas = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
-        for (index, old) in std::mem::replace(&mut tlas.instances, instances.to_vec()).iter().enumerate() {
+        for (index, old) in
+            std::mem::replace(&mut tlas.instances, instances.to_vec()).iter().enumerate()
+        {
             note_user(&mut self.blases, tlas, index, old.blas, false);
         }
         for (index, new) in instances.iter().enumerate() {
@@ -354,8 +369,17 @@ fn needs_gpu(blases: &BTreeMap<BlasHandle, BlasEntry>, instance: &Instance<BlasH
 }
 
 /// Notes that instance `index` of `tlas` now `uses` a BLAS, or no longer does.
-fn note_user(blases: &mut BTreeMap<BlasHandle, BlasEntry>, tlas: &mut Tlas, index: usize, blas: Option<BlasHandle>, uses: bool) {
-    let Some((handle, blas)) = blas.and_then(|handle| Some((handle, blases.get_mut(&handle)?))) else { return };
+fn note_user(
+    blases: &mut BTreeMap<BlasHandle, BlasEntry>,
+    tlas: &mut Tlas,
+    index: usize,
+    blas: Option<BlasHandle>,
+    uses: bool,
+) {
+    let Some((handle, blas)) = blas.and_then(|handle| Some((handle, blases.get_mut(&handle)?)))
+    else {
+        return;
+    };
     blas.users = if uses { blas.users + 1 } else { blas.users - 1 };
     if blas.parts.updatable {
         let users = tlas.updatable_users.entry(handle).or_default();

@@ -75,14 +75,28 @@ pub(crate) fn most_nodes(leaves: u32) -> u32 {
 
 impl GpuTlas {
     /// Makes room in `rows` for `count` instances, none of them yet written.
-    pub fn new(count: usize, header_row: u32, rows: &mut Range<u32>, store: &mut Store) -> Result<Self, SceneError> {
+    pub fn new(
+        count: usize,
+        header_row: u32,
+        rows: &mut Range<u32>,
+        store: &mut Store,
+    ) -> Result<Self, SceneError> {
         let count = count as u32;
         let size = most_nodes(count) * Node::ROWS + count * (InstanceRecord::ROWS + INPUT_ROWS);
         store.reallocate(rows, size as usize, 0)?;
         store.clear(rows.clone());
         store.put(rows.start, &Node::EMPTY);
-        store.put(header_row, &TlasHeader { root: Link::new(Kind::TlasNode, 0, rows.start), ..TlasHeader::EMPTY });
-        Ok(Self { root: rows.start, count, is_from_buffer: false, pending: Some(TlasUpdate::Rebuild), changes: 0 })
+        store.put(
+            header_row,
+            &TlasHeader { root: Link::new(Kind::TlasNode, 0, rows.start), ..TlasHeader::EMPTY },
+        );
+        Ok(Self {
+            root: rows.start,
+            count,
+            is_from_buffer: false,
+            pending: Some(TlasUpdate::Rebuild),
+            changes: 0,
+        })
     }
 
     pub fn leaves_row(&self) -> u32 {

@@ -37,7 +37,8 @@ pub(super) fn pieces(instances: &[Option<Placed>], rows: &[Row], extra: usize) -
     let most = pieces.len() + extra;
     while let Some((_, index)) = largest.pop().filter(|_| pieces.len() + 3 <= most) {
         let Piece { instance, subtree, .. } = pieces[index];
-        let subtree = subtree.filter(|_| instances[instance as usize].is_some_and(|placed| placed.can_open));
+        let subtree =
+            subtree.filter(|_| instances[instance as usize].is_some_and(|placed| placed.can_open));
         for (n, child) in subtree.into_iter().flat_map(|s| s.children(rows)).enumerate() {
             let child = piece(instance, Some(child));
             if n == 0 {

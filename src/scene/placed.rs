@@ -76,7 +76,13 @@ impl Placed {
         }
         let link = Link::new(Kind::BlasNode, 0, blas.rows.start);
         let root = Subtree { link, object_bounds: blas.bounds };
-        Ok(Some(Self { root, transform, inverse, user_data_row: blas.rows.start + blas.parts.user_data, can_open: !blas.parts.updatable }))
+        Ok(Some(Self {
+            root,
+            transform,
+            inverse,
+            user_data_row: blas.rows.start + blas.parts.user_data,
+            can_open: !blas.parts.updatable,
+        }))
     }
 
     pub fn is_identity(&self) -> bool {

@@ -48,7 +48,12 @@ impl Store {
 
     /// Makes `range` hold `count` rows, moving it, with `spare` more, if it is too small or far too
     /// large. Its contents are lost. An empty range stands for none.
-    pub fn reallocate(&mut self, range: &mut Range<u32>, count: usize, spare: usize) -> Result<(), SceneError> {
+    pub fn reallocate(
+        &mut self,
+        range: &mut Range<u32>,
+        count: usize,
+        spare: usize,
+    ) -> Result<(), SceneError> {
         let count = count.max(Node::ROWS as usize);
         if count > range.len() || count < range.len() / 2 {
             let new = self.allocate(count + spare)?;

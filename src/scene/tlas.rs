@@ -234,7 +234,8 @@ impl Tlas {
 
     /// Whether enough has changed, and for the worse, that a rebuild pays.
     pub fn has_decayed(&self) -> bool {
-        self.on_gpu.is_none() && self.changes > 0
+        self.on_gpu.is_none()
+            && self.changes > 0
             && self.changes * CHANGES_PER_REBUILD >= self.instances.len()
             && !(0.0..self.built_cost * DECAY_LIMIT).contains(&self.areas.cost())
     }

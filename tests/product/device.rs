@@ -38,7 +38,8 @@ fn a_destroyed_device_gives_errors_and_a_new_one_takes_over() {
 fn a_readback_that_the_loss_overtakes_is_an_error() {
     let gpu = open(wgpu::Limits::default());
     let mut encoder = gpu.device.create_command_encoder(&Default::default());
-    let readback = Readback::<u32>::record(&gpu.device, &mut encoder, &[gpu.zeroed::<u32>(4)]);
+    let readback =
+        Readback::<Vec<u32>>::record(&gpu.device, &mut encoder, [gpu.zeroed::<u32>(4).slice(..)]);
     assert!(readback.poll().unwrap().is_none());
     let commands = encoder.finish();
     gpu.device.destroy();

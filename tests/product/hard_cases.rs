@@ -47,6 +47,7 @@ tests![
     world_normal,
     singular_instance,
     split_triangle_counts_once,
+    refitted_mesh_is_still_culled,
     replaced_mesh_is_still_culled,
     mesh_in_a_shared_buffer,
     interval_ends,

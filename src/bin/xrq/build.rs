@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::options::{Builder, load};
+use crate::options::{Builder, Device, load};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,7 +19,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let loaded = load(Some(&arguments.scene), arguments.builder)?;
+    let loaded = load(Some(&arguments.scene), arguments.builder, &Device::default())?;
     let (triangles, bytes) = (loaded.model.triangle_count(), loaded.scene.size_bytes());
     loaded.model.save(&arguments.out)?;
     eprintln!(

@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod doctor;
 mod options;
+mod packed;
 mod progress;
 mod render;
 mod sampling;

@@ -1,11 +1,13 @@
 //! The options that several commands share, and the loading of a scene by them.
 
+use std::cell::OnceCell;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
+use xrq::blocking::Gpu;
 use xrq::glam::{DVec3, Vec3};
 use xrq::limits::MAX_STACK_ENTRIES;
 use xrq::model::{BuiltModel, Camera, Model};
@@ -27,6 +29,7 @@ pub enum Builder {
     #[default]
     Runtime,
     Offline,
+    Gpu,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -124,7 +127,33 @@ pub struct Loaded {
     pub model: BuiltModel,
     pub scene: Scene,
     pub tlas: TlasHandle,
+    /// The GPU builder's own scene. The one above is then a copy, which the host can trace.
+    built_on_gpu: Option<(Scene, TlasHandle)>,
     pub build_time: Duration,
+}
+
+impl Loaded {
+    /// The scene for the GPU to trace.
+    pub fn on_gpu(&self) -> (&Scene, TlasHandle) {
+        self.built_on_gpu.as_ref().map_or((&self.scene, self.tlas), |(scene, tlas)| (scene, *tlas))
+    }
+
+    pub fn on_gpu_mut(&mut self) -> &mut Scene {
+        self.built_on_gpu.as_mut().map_or(&mut self.scene, |(scene, _)| scene)
+    }
+}
+
+/// The program's one device, opened when it is first needed.
+#[derive(Default)]
+pub struct Device(pub OnceCell<Gpu>);
+
+impl Device {
+    pub fn gpu(&self) -> Result<&Gpu> {
+        match self.0.get() {
+            Some(gpu) => Ok(gpu),
+            None => Ok(Gpu::new().map(|gpu| self.0.get_or_init(|| gpu))?),
+        }
+    }
 }
 
 /// A scene file's contents, or the built-in scene.
@@ -158,10 +187,22 @@ impl Source {
     }
 
     /// `open_instances` overrides the builder's choice.
-    pub fn build(&self, builder: Builder, open_instances: Option<bool>) -> Result<Loaded> {
+    pub fn build(
+        &self,
+        builder: Builder,
+        open_instances: Option<bool>,
+        device: &Device,
+    ) -> Result<Loaded> {
         let start = Instant::now();
+        let mut built_on_gpu = None;
         let mut model = match &self.contents {
             Contents::Built(model) => model.clone(),
+            Contents::Meshes(model) if builder == Builder::Gpu => {
+                let (model, scene) =
+                    crate::packed::build(device.gpu()?, model).context(self.name.clone())?;
+                built_on_gpu = Some(scene);
+                model
+            }
             Contents::Meshes(model) => {
                 let bar = Progress::new("building");
                 let report = |fraction| {
@@ -169,8 +210,8 @@ impl Source {
                     ControlFlow::Continue(())
                 };
                 let options = match builder {
-                    Builder::Runtime => BuildOptions::default(),
                     Builder::Offline => BuildOptions::offline(),
+                    _ => BuildOptions::default(),
                 };
                 model
                     .build(&BuildOptions { progress: Some(&report), ..options })
@@ -188,12 +229,12 @@ impl Source {
                 self.name
             );
         }
-        Ok(Loaded { model, scene, tlas, build_time })
+        Ok(Loaded { model, scene, tlas, built_on_gpu, build_time })
     }
 }
 
-pub fn load(path: Option<&Path>, builder: Builder) -> Result<Loaded> {
-    Source::read(path)?.build(builder, None)
+pub fn load(path: Option<&Path>, builder: Builder, device: &Device) -> Result<Loaded> {
+    Source::read(path)?.build(builder, None, device)
 }
 
 pub fn print_warnings(shader: &Shader) {

@@ -12,7 +12,7 @@ use xrq::limits::MAX_PICTURE_SIDE;
 use xrq::model::{AlphaTable, Camera};
 use xrq::{AtomicFile, Ray, RayFlags, ShaderConfig, TraceOptions};
 
-use crate::options::{Backend, CameraOptions, Loaded, TracerOptions, load, print_warnings};
+use crate::options::{Backend, CameraOptions, Device, Loaded, TracerOptions, load, print_warnings};
 use crate::progress::Progress;
 use crate::sampling::{cosine_direction, random_pair, sphere_direction};
 
@@ -73,7 +73,8 @@ struct Lighting {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let name = || arguments.out.display().to_string();
     let mut file = AtomicFile::create(&arguments.out).with_context(name)?;
-    let mut loaded = load(arguments.scene.as_deref(), arguments.tracer.builder)?;
+    let device = Device::default();
+    let mut loaded = load(arguments.scene.as_deref(), arguments.tracer.builder, &device)?;
     let camera = arguments.camera.camera(&loaded)?;
     let tracer = loaded.scene.cpu_tracer(loaded.tlas)?;
     let light = camera.key_light(&tracer);
@@ -85,7 +86,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         light,
         light_radius: light.distance(camera.eye) * 0.02,
         occlusion_radius: camera.focus_distance(&tracer) * 0.25,
-        tlas: loaded.tlas.id(),
+        tlas: loaded.on_gpu().1.id(),
         has_light: (arguments.mode == Mode::Shadow).into(),
         sky,
         ambient,
@@ -94,7 +95,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let bar = Progress::new("rendering");
     let picture = match arguments.tracer.backend {
-        Backend::Software => render_on_gpu(arguments, &mut loaded, camera, &lighting, &bar)?,
+        Backend::Software => {
+            render_on_gpu(device.gpu()?, arguments, &mut loaded, camera, &lighting, &bar)?
+        }
         Backend::Cpu => render_on_cpu(arguments, &loaded, camera, &lighting, &bar)?,
     };
     let [width, height] = arguments.size;
@@ -107,14 +110,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn render_on_gpu(
+    gpu: &Gpu,
     arguments: &Arguments,
     loaded: &mut Loaded,
     camera: Camera,
     lighting: &Lighting,
     bar: &Progress,
 ) -> Result<Vec<u8>> {
-    let gpu = Gpu::new()?;
-    gpu.prepare(&mut loaded.scene)?;
+    gpu.prepare(loaded.on_gpu_mut())?;
     let query = arguments.tracer.query.config().with_any_hit("xrq_alpha_test");
     let source =
         [include_str!("../../../shaders/kernels/render.wgsl"), Film::WGSL, AlphaTable::WGSL]
@@ -124,11 +127,11 @@ fn render_on_gpu(
     print_warnings(&shader);
     Ok(gpu.checked(|| {
         let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
-        let film = Film::new(&gpu, camera, arguments.size)?;
+        let film = Film::new(gpu, camera, arguments.size)?;
         let lighting = xrq::uniform_buffer(&gpu.device, lighting)?;
         let resources = film.resources().into_iter().chain([lighting.as_entire_binding()]);
         let groups = [
-            loaded.scene.bind_group(&shader, &pipeline.get_bind_group_layout(0), resources)?,
+            loaded.on_gpu().0.bind_group(&shader, &pipeline.get_bind_group_layout(0), resources)?,
             loaded.model.alpha.bind_group(&gpu.device, &pipeline.get_bind_group_layout(1))?,
         ];
         film.expose(&pipeline, &groups, arguments.samples, |fraction| bar.set(fraction))

@@ -9,7 +9,7 @@ use xrq::import::npy::{HitWriter, RayReader};
 use xrq::limits::MAX_HITS_PER_RAY;
 use xrq::{Batch, BatchConfig, BatchHooks, BatchTracer, Hit, Ray, RayFlags, TraceOptions};
 
-use crate::options::{Backend, Loaded, TracerOptions, load, print_warnings};
+use crate::options::{Backend, Device, Loaded, TracerOptions, load, print_warnings};
 use crate::progress::Progress;
 
 const HITS_PER_CHUNK: usize = 1 << 21;
@@ -54,7 +54,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut rays = RayReader::open(&arguments.rays)?;
     let shape = [rays.shape(), arguments.hits.map(u64::from).as_slice()].concat();
     let mut output = HitWriter::create(&arguments.out, &shape)?;
-    let mut loaded = load(Some(&arguments.scene), arguments.tracer.builder)?;
+    let device = Device::default();
+    let mut loaded = load(Some(&arguments.scene), arguments.tracer.builder, &device)?;
 
     let mut flags = match arguments.cull {
         None => RayFlags::empty(),
@@ -65,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     flags.set(RayFlags::FORCE_OPAQUE, arguments.opaque);
     let options = TraceOptions { max_iterations: arguments.max_iterations, ..flags.into() };
     let on_gpu = match arguments.tracer.backend {
-        Backend::Software => Some(gpu_tracer(arguments, &loaded)?),
+        Backend::Software => Some(gpu_tracer(device.gpu()?, arguments, &loaded)?),
         Backend::Cpu => None,
     };
 
@@ -75,9 +76,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     while done < rays.len() {
         let chunk = rays.read(chunk_size, loaded.model.origin)?;
         let hits = match &on_gpu {
-            Some((gpu, tracer, alpha)) => {
-                let batch = Batch { tlas: loaded.tlas, options, hook_bindings: Some(alpha) };
-                gpu.trace(tracer, &mut loaded.scene, &batch, &chunk)?
+            Some((tracer, alpha)) => {
+                let batch = Batch { tlas: loaded.on_gpu().1, options, hook_bindings: Some(alpha) };
+                device.gpu()?.trace(tracer, loaded.on_gpu_mut(), &batch, &chunk)?
             }
             None => trace_on_cpu(&loaded, options, arguments.hits, &chunk)?,
         };
@@ -96,10 +97,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn gpu_tracer(
+    gpu: &Gpu,
     arguments: &Arguments,
     loaded: &Loaded,
-) -> Result<(Gpu, BatchTracer, wgpu::BindGroup)> {
-    let gpu = Gpu::new()?;
+) -> Result<(BatchTracer, wgpu::BindGroup)> {
     let xrq::QueryConfig { variant, stack_size, .. } = arguments.tracer.query.config();
     let config = BatchConfig {
         variant,
@@ -113,7 +114,7 @@ fn gpu_tracer(
         Ok((tracer, alpha))
     })?;
     print_warnings(tracer.shader());
-    Ok((gpu, tracer, alpha))
+    Ok((tracer, alpha))
 }
 
 fn trace_on_cpu(

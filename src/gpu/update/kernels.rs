@@ -51,11 +51,18 @@ impl Kernels {
             let entry = |(binding, &ty)| wgpu::BindGroupLayoutEntry {
                 binding,
                 visibility: wgpu::ShaderStages::COMPUTE,
-                ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: ty == Uniform, min_binding_size: None },
+                ty: wgpu::BindingType::Buffer {
+                    ty,
+                    has_dynamic_offset: ty == Uniform,
+                    min_binding_size: None,
+                },
                 count: None,
             };
             let entries: Vec<_> = (0..).zip(types).map(entry).collect();
-            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries })
+            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+                label,
+                entries: &entries,
+            })
         };
         let [read, write] = [true, false].map(|read_only| Storage { read_only });
         let source = wgpu::ShaderSource::Wgsl(UPDATE_WGSL.into());
@@ -71,66 +78,109 @@ impl Kernels {
     }
 
     /// Records `plan` against the `scene` buffer, and says how many bytes that sent.
-    pub fn record(&mut self, encoder: &mut wgpu::CommandEncoder, staging: &mut Staging, scene: &wgpu::Buffer, plan: &mut Plan) -> Result<u64, SceneError> {
+    pub fn record(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        staging: &mut Staging,
+        scene: &wgpu::Buffer,
+        plan: &mut Plan,
+    ) -> Result<u64, SceneError> {
         // Each dispatch's parameters follow the table, where a uniform binding can start.
         let limits = self.device.limits();
-        let pitch = (limits.min_uniform_buffer_offset_alignment as usize / ROW_BYTES).max(STEP_ROWS);
+        let pitch =
+            (limits.min_uniform_buffer_offset_alignment as usize / ROW_BYTES).max(STEP_ROWS);
         let first_step = plan.table.len().next_multiple_of(pitch);
         for (index, step) in plan.steps.iter().enumerate() {
             plan.table.resize(first_step + index * pitch, Row::default());
-            plan.table.extend([[step.spans.row, step.spans.count, step.spans.groups, step.value], [plan.items, 0, 0, 0]]);
+            plan.table.extend([
+                [step.spans.row, step.spans.count, step.spans.groups, step.value],
+                [plan.items, 0, 0, 0],
+            ]);
         }
         let (table_bytes, items) = ((plan.table.len() * ROW_BYTES) as u64, u64::from(plan.items));
         let totals_bytes = u64::from(plan.builds * TOTAL_WORDS) * 4;
-        let ([_, table, _, _, totals], shared) = self.shared(scene, [table_bytes, items * 44, items * 16, totals_bytes])?;
+        let ([_, table, _, _, totals], shared) =
+            self.shared(scene, [table_bytes, items * 44, items * 16, totals_bytes])?;
         staging.send(encoder, &plan.table, &[0..plan.table.len() as u32], &table)?;
         if plan.builds > 0 {
             encoder.clear_buffer(&totals, 0, Some(totals_bytes));
         }
 
         self.batches += 1;
-        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: Some("xrq update"), timestamp_writes: None });
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
+            label: Some("xrq update"),
+            timestamp_writes: None,
+        });
         for (index, step) in plan.steps.iter().enumerate() {
             pass.set_pipeline(self.pipeline(step.kernel));
             pass.set_bind_group(0, &shared, &[((first_step + index * pitch) * ROW_BYTES) as u32]);
             if let Some(buffers) = &step.buffers {
-                buffers.iter().try_for_each(|buffer| largest_binding(&limits, buffer.size()).map(drop))?;
+                buffers
+                    .iter()
+                    .try_for_each(|buffer| largest_binding(&limits, buffer.size()).map(drop))?;
                 pass.set_bind_group(1, self.source(buffers), &[]);
             }
             let sides = if step.kernel == Kernel::Climb { 6 } else { 1 };
             let groups = step.spans.groups;
-            pass.dispatch_workgroups(groups.min(GROUPS_ACROSS), groups.div_ceil(GROUPS_ACROSS), sides);
+            pass.dispatch_workgroups(
+                groups.min(GROUPS_ACROSS),
+                groups.div_ceil(GROUPS_ACROSS),
+                sides,
+            );
         }
         self.sources.retain(|_, (_, last_use)| *last_use + KEPT_BATCHES > self.batches);
         Ok(table_bytes)
     }
 
     /// Group 0 with buffers of at least `sizes`, which only ever grow.
-    fn shared(&mut self, scene: &wgpu::Buffer, sizes: [u64; 4]) -> Result<([wgpu::Buffer; 5], wgpu::BindGroup), SceneError> {
+    fn shared(
+        &mut self,
+        scene: &wgpu::Buffer,
+        sizes: [u64; 4],
+    ) -> Result<([wgpu::Buffer; 5], wgpu::BindGroup), SceneError> {
         let old = self.shared.as_ref();
         let mut buffers = [(); 5].map(|()| scene.clone());
         for (index, size) in (1..).zip(sizes) {
-            buffers[index] = match old.map(|(old, _)| &old[index]).filter(|old| old.size() >= size) {
+            buffers[index] = match old.map(|(old, _)| &old[index]).filter(|old| old.size() >= size)
+            {
                 Some(old) => old.clone(),
                 None => {
                     let allowed = largest_binding(&self.device.limits(), size)?;
-                    let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
-                    buffer(&self.device, (size + size / 2).next_multiple_of(1 << 16).max(1 << 16).min(allowed), usage)
+                    let usage = wgpu::BufferUsages::STORAGE
+                        | wgpu::BufferUsages::UNIFORM
+                        | wgpu::BufferUsages::COPY_DST;
+                    buffer(
+                        &self.device,
+                        (size + size / 2).next_multiple_of(1 << 16).max(1 << 16).min(allowed),
+                        usage,
+                    )
                 }
             };
         }
         if let Some(kept) = old.filter(|(old, _)| *old == buffers) {
             return Ok(kept.clone());
         }
-        let [scene, table, scratch, keys, totals] = buffers.each_ref().map(wgpu::Buffer::as_entire_buffer_binding);
-        let step = wgpu::BufferBinding { size: wgpu::BufferSize::new((STEP_ROWS * ROW_BYTES) as u64), ..table };
-        let group = bind_group(&self.device, &self.layouts[0], [scene, table, step, scratch, keys, totals]);
+        let [scene, table, scratch, keys, totals] =
+            buffers.each_ref().map(wgpu::Buffer::as_entire_buffer_binding);
+        let step = wgpu::BufferBinding {
+            size: wgpu::BufferSize::new((STEP_ROWS * ROW_BYTES) as u64),
+            ..table
+        };
+        let group =
+            bind_group(&self.device, &self.layouts[0], [scene, table, step, scratch, keys, totals]);
         Ok(self.shared.insert((buffers, group)).clone())
     }
 
     fn source(&mut self, buffers: &Buffers) -> &wgpu::BindGroup {
         let (group, last_use) = self.sources.entry(buffers.clone()).or_insert_with(|| {
-            (bind_group(&self.device, &self.layouts[1], buffers.each_ref().map(wgpu::Buffer::as_entire_buffer_binding)), 0)
+            (
+                bind_group(
+                    &self.device,
+                    &self.layouts[1],
+                    buffers.each_ref().map(wgpu::Buffer::as_entire_buffer_binding),
+                ),
+                0,
+            )
         });
         *last_use = self.batches;
         group
@@ -150,7 +200,11 @@ impl Kernels {
                 Kernel::Climb => ("climb", 1),
             };
             let bind_group_layouts = &self.layouts.each_ref().map(Some)[..groups];
-            let layout = wgpu::PipelineLayoutDescriptor { label: Some(name), bind_group_layouts, immediate_size: 0 };
+            let layout = wgpu::PipelineLayoutDescriptor {
+                label: Some(name),
+                bind_group_layouts,
+                immediate_size: 0,
+            };
             self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: Some(name),
                 layout: Some(&self.device.create_pipeline_layout(&layout)),
@@ -163,8 +217,19 @@ impl Kernels {
     }
 }
 
-fn bind_group<const N: usize>(device: &wgpu::Device, layout: &wgpu::BindGroupLayout, buffers: [wgpu::BufferBinding<'_>; N]) -> wgpu::BindGroup {
-    let entry = |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(buffer) };
+fn bind_group<const N: usize>(
+    device: &wgpu::Device,
+    layout: &wgpu::BindGroupLayout,
+    buffers: [wgpu::BufferBinding<'_>; N],
+) -> wgpu::BindGroup {
+    let entry = |(binding, buffer)| wgpu::BindGroupEntry {
+        binding,
+        resource: wgpu::BindingResource::Buffer(buffer),
+    };
     let entries: Vec<_> = (0..).zip(buffers).map(entry).collect();
-    device.create_bind_group(&wgpu::BindGroupDescriptor { label: Some("xrq update"), layout, entries: &entries })
+    device.create_bind_group(&wgpu::BindGroupDescriptor {
+        label: Some("xrq update"),
+        layout,
+        entries: &entries,
+    })
 }

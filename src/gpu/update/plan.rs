@@ -58,7 +58,11 @@ struct ByBuffers {
 impl ByBuffers {
     /// Adds `subject` unless it was the last one added, and gives the number of the buffers.
     fn add(&mut self, buffers: [&wgpu::Buffer; 2], subject: Subject) -> u32 {
-        let last = self.lists.last().filter(|(last, _)| last.each_ref() == buffers).map(|_| self.lists.len() - 1);
+        let last = self
+            .lists
+            .last()
+            .filter(|(last, _)| last.each_ref() == buffers)
+            .map(|_| self.lists.len() - 1);
         let number = last.unwrap_or_else(|| {
             *self.numbers.entry(buffers.map(Clone::clone)).or_insert_with_key(|buffers| {
                 self.lists.push((buffers.clone(), Vec::new()));
@@ -132,7 +136,12 @@ impl Plan {
             let Some(update) = tlas.pending else { continue };
             let nodes = most_nodes(tlas.count);
             let items = (update == TlasUpdate::Rebuild).then_some(tlas.count);
-            let row = self.add_tree([tlas.root, nodes, tlas.leaves_row(), 0], items, tlas.inputs_row(), header.id());
+            let row = self.add_tree(
+                [tlas.root, nodes, tlas.leaves_row(), 0],
+                items,
+                tlas.inputs_row(),
+                header.id(),
+            );
             trees.push((row, nodes));
             builds.extend(items.map(|count| (row, count)));
         }
@@ -149,14 +158,23 @@ impl Plan {
         // A rebuild of fewer triangles still has to mark every node unused.
         let items = work.builds.then_some(count);
         let (nodes, geometries) = (parts.leaves / Node::ROWS, self.table.len() as u32 + TREE_ROWS);
-        let row = self.add_tree([root, nodes, root + parts.leaves, root + parts.sources], items, geometries, 0);
+        let row = self.add_tree(
+            [root, nodes, root + parts.leaves, root + parts.sources],
+            items,
+            geometries,
+            0,
+        );
         ((row, nodes), count.max(nodes))
     }
 
     /// `places` is the root, the number of nodes, and the rows of the leaves and of the sources.
     fn add_tree(&mut self, places: Row, items: Option<u32>, inputs: u32, header: u32) -> u32 {
         let row = self.table.len() as u32;
-        self.table.extend([places, [self.items, items.unwrap_or(0), inputs, header], [self.builds * TOTAL_WORDS, 0, 0, 0]]);
+        self.table.extend([
+            places,
+            [self.items, items.unwrap_or(0), inputs, header],
+            [self.builds * TOTAL_WORDS, 0, 0, 0],
+        ]);
         if let Some(items) = items {
             self.items += items.max(places[1]).next_multiple_of(GROUP_SIZE);
             self.builds += 1;
@@ -166,10 +184,23 @@ impl Plan {
 
     fn add_geometry(&mut self, source: &Source, buffer: u32, tree: u32, first_triangle: u32) {
         let transform = source.transform.unwrap_or_default();
-        let column = |axis| transform.matrix3.col(axis).extend(transform.translation[axis]).to_array().map(f32::to_bits);
-        let [index_offset, index_size] = source.indices.as_ref().map_or([0; 2], |(_, layout)| *layout);
+        let column = |axis| {
+            transform
+                .matrix3
+                .col(axis)
+                .extend(transform.translation[axis])
+                .to_array()
+                .map(f32::to_bits)
+        };
+        let [index_offset, index_size] =
+            source.indices.as_ref().map_or([0; 2], |(_, layout)| *layout);
         self.table.extend([
-            [source.offset_words, source.stride_words, source.vertex_count, (buffer << 1) | u32::from(source.transform.is_some())],
+            [
+                source.offset_words,
+                source.stride_words,
+                source.vertex_count,
+                (buffer << 1) | u32::from(source.transform.is_some()),
+            ],
             column(0),
             column(1),
             column(2),
@@ -191,7 +222,8 @@ impl Plan {
     }
 
     fn spans(&mut self, subjects: &[Subject]) -> Spans {
-        let mut spans = Spans { row: self.table.len() as u32, count: subjects.len() as u32, groups: 0 };
+        let mut spans =
+            Spans { row: self.table.len() as u32, count: subjects.len() as u32, groups: 0 };
         for &(subject, invocations) in subjects {
             self.table.push([spans.groups, subject, 0, 0]);
             spans.groups += invocations.div_ceil(GROUP_SIZE).max(1);
@@ -200,7 +232,12 @@ impl Plan {
     }
 
     fn dispatch(&mut self, kernel: Kernel, spans: Spans, value: u32) {
-        self.steps.extend((spans.count > 0).then_some(Step { kernel, spans, value, buffers: None }));
+        self.steps.extend((spans.count > 0).then_some(Step {
+            kernel,
+            spans,
+            value,
+            buffers: None,
+        }));
     }
 
     fn dispatch_each(&mut self, kernel: Kernel, subjects: ByBuffers) {

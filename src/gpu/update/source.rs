@@ -25,17 +25,34 @@ impl<'a> GpuVertices<'a> {
     /// The vertices that fill `slice`, each of which opens with its position.
     pub fn new(slice: wgpu::BufferSlice<'a>, stride_bytes: u32) -> Self {
         let count = (slice.size() / u64::from(stride_bytes.max(1))).min(u32::MAX.into()) as u32;
-        Self { buffer: slice.buffer(), offset_bytes: slice.offset(), stride_bytes, count, transform: None }
+        Self {
+            buffer: slice.buffer(),
+            offset_bytes: slice.offset(),
+            stride_bytes,
+            count,
+            transform: None,
+        }
     }
 
-    pub(super) fn source(&self, geometry: usize, is_procedural: bool) -> Result<Source, SceneError> {
+    pub(super) fn source(
+        &self,
+        geometry: usize,
+        is_procedural: bool,
+    ) -> Result<Source, SceneError> {
         let Self { buffer, offset_bytes, stride_bytes, count, transform } = *self;
         let what = || format!("the vertex buffer of geometry {geometry}");
         check(buffer, BufferUsages::STORAGE, offset_bytes | u64::from(stride_bytes), 4, what)?;
         let size = if is_procedural { 24 } else { 12 };
-        let needed_bytes = u128::from(offset_bytes) + u128::from(count.saturating_sub(1)) * u128::from(stride_bytes) + size;
+        let needed_bytes = u128::from(offset_bytes)
+            + u128::from(count.saturating_sub(1)) * u128::from(stride_bytes)
+            + size;
         if count > 0 && needed_bytes > buffer.size().into() {
-            return Err(BuildError::BufferTooShort { geometry, needed_bytes, size_bytes: buffer.size() as usize }.into());
+            return Err(BuildError::BufferTooShort {
+                geometry,
+                needed_bytes,
+                size_bytes: buffer.size() as usize,
+            }
+            .into());
         }
         Ok(Source {
             vertices: buffer.clone(),
@@ -70,7 +87,11 @@ impl<'a> GpuTriangles<'a> {
     }
 
     /// A triangle for each three indices.
-    pub fn indexed(vertices: GpuVertices<'a>, indices: wgpu::BufferSlice<'a>, format: wgpu::IndexFormat) -> Self {
+    pub fn indexed(
+        vertices: GpuVertices<'a>,
+        indices: wgpu::BufferSlice<'a>,
+        format: wgpu::IndexFormat,
+    ) -> Self {
         Self { indices: Some((indices, format)), ..Self::unindexed(vertices) }
     }
 
@@ -87,9 +108,16 @@ impl<'a> GpuTriangles<'a> {
         if let Some((slice, format)) = self.indices {
             let size = if format == wgpu::IndexFormat::Uint16 { 2 } else { 4 };
             let what = || format!("the index buffer of geometry {geometry}");
-            check(slice.buffer(), BufferUsages::STORAGE, slice.offset() | slice.size(), size, what)?;
+            check(
+                slice.buffer(),
+                BufferUsages::STORAGE,
+                slice.offset() | slice.size(),
+                size,
+                what,
+            )?;
             corners = slice.size() / size;
-            source.indices = Some((slice.buffer().clone(), [slice.offset() / 2, size / 2].map(|n| n as u32)));
+            source.indices =
+                Some((slice.buffer().clone(), [slice.offset() / 2, size / 2].map(|n| n as u32)));
         }
         if !corners.is_multiple_of(3) {
             return Err(BuildError::IncompleteTriangle { geometry, count: corners as usize }.into());
@@ -116,7 +144,12 @@ pub(super) struct Source {
 
 impl Source {
     pub fn take_vertices(&mut self, other: Self) {
-        *self = Self { indices: self.indices.take(), triangle_count: self.triangle_count, info: self.info, ..other };
+        *self = Self {
+            indices: self.indices.take(),
+            triangle_count: self.triangle_count,
+            info: self.info,
+            ..other
+        };
     }
 }
 
@@ -124,19 +157,30 @@ pub(super) fn instance_count(slice: wgpu::BufferSlice<'_>, size: u64) -> Result<
     let what = || "the instance buffer".to_owned();
     check(slice.buffer(), BufferUsages::COPY_SRC, slice.offset(), 4, what)?;
     if !slice.size().is_multiple_of(size) {
-        let fault = format!("has {} bytes, which is no whole number of {size}-byte instances", slice.size());
+        let fault = format!(
+            "has {} bytes, which is no whole number of {size}-byte instances",
+            slice.size()
+        );
         return Err(SceneError::Buffer { buffer: what(), fault });
     }
     Ok((slice.size() / size) as usize)
 }
 
 /// `numbers` is the offsets and strides ORed together.
-fn check(buffer: &wgpu::Buffer, usage: BufferUsages, numbers: u64, alignment: u64, what: impl Fn() -> String) -> Result<(), SceneError> {
+fn check(
+    buffer: &wgpu::Buffer,
+    usage: BufferUsages,
+    numbers: u64,
+    alignment: u64,
+    what: impl Fn() -> String,
+) -> Result<(), SceneError> {
     let fault = if !buffer.usage().contains(usage) {
         format!("lacks {usage:?}")
     } else if !numbers.is_multiple_of(alignment) {
         format!("has an offset, stride or size that is not a multiple of {alignment}")
-    } else if usage == BufferUsages::STORAGE && (buffer.size() == 0 || !buffer.size().is_multiple_of(4)) {
+    } else if usage == BufferUsages::STORAGE
+        && (buffer.size() == 0 || !buffer.size().is_multiple_of(4))
+    {
         format!("has {} bytes, and a binding needs a positive multiple of 4", buffer.size())
     } else {
         return Ok(());

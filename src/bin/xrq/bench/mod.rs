@@ -4,20 +4,22 @@ mod driver;
 mod rays;
 mod report;
 mod software;
+mod structures;
 mod timing;
+mod updates;
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use rays::RaySet;
 use report::{Report, Row};
 use software::{Setup, Software};
 use xrq::blocking::Gpu;
 
-use crate::options::{CameraOptions, Source};
+use crate::options::{CameraOptions, Contents, Device, Source};
 use crate::progress::Progress;
 
 /// The share of rays on which two tracers may disagree, as they may at edges.
@@ -39,6 +41,12 @@ pub struct Arguments {
     /// Add rows for xrq with other options, such as "--builder offline". It can be repeated.
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
     compare: Vec<String>,
+    /// Time building and refitting on the GPU instead of tracing.
+    #[arg(long, conflicts_with_all = ["alpha", "compare"])]
+    updates: bool,
+    /// With --updates, how many copies of the scene to update.
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "updates", value_parser = clap::value_parser!(u16).range(1..))]
+    copies: u16,
     /// Only the WGSL traversal is measured.
     #[arg(long, value_parser = ["software"])]
     backend: Option<String>,
@@ -56,11 +64,11 @@ struct Work<'a> {
     count: u32,
 }
 
-/// Records the tracing of some [`Work`], a given number of times.
-type Job = Box<dyn Fn(&mut wgpu::CommandEncoder, u32)>;
+/// Records some work, a given number of times.
+type Job<'a> = Box<dyn Fn(&mut wgpu::CommandEncoder, u32) -> Result<(), xrq::SceneError> + 'a>;
 
 trait Contender {
-    fn job(&self, gpu: &Gpu, work: &Work<'_>) -> Result<Job>;
+    fn job(&self, gpu: &Gpu, work: &Work<'_>) -> Result<Job<'static>>;
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -74,14 +82,28 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let source = Source::read(Some(&arguments.scene))?;
     let gpu = open_gpu()?;
+    let wgpu::AdapterInfo { name, driver, driver_info, .. } = gpu.device.adapter_info();
+    let adapter = format!("{name}, {driver} {driver_info}");
+    if arguments.updates {
+        let Contents::Meshes(model) = &source.contents else {
+            bail!("--updates needs meshes, and an .xrq file has trees")
+        };
+        let rows = updates::measure(&gpu, model, arguments.copies.into(), arguments.rounds)?;
+        let table = rows.iter().fold(format!("{adapter}\n"), |table, row| table + &row.to_string());
+        return print(arguments, &serde_json::json!({ "adapter": adapter, "rows": rows }), &table);
+    }
+    let device = Device(gpu.clone().into());
     let key = |setup: &Setup| (setup.trees.clone(), setup.builder, setup.open_instances);
     let mut scenes = BTreeMap::new();
     for (_, setup) in &setups {
         if let std::collections::btree_map::Entry::Vacant(entry) = scenes.entry(key(setup)) {
             let other = setup.trees.as_deref().map(|path| Source::read(Some(path))).transpose()?;
-            let loaded =
-                other.as_ref().unwrap_or(&source).build(setup.builder, setup.open_instances)?;
-            gpu.prepare(&mut entry.insert(loaded).scene)?;
+            let loaded = other.as_ref().unwrap_or(&source).build(
+                setup.builder,
+                setup.open_instances,
+                &device,
+            )?;
+            gpu.prepare(entry.insert(loaded).on_gpu_mut())?;
         }
     }
 
@@ -107,25 +129,25 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     drop(bar);
 
-    let wgpu::AdapterInfo { name, driver, driver_info, .. } = gpu.device.adapter_info();
     let report = Report {
-        adapter: format!("{name}, {driver} {driver_info}"),
+        adapter,
         triangles: loaded.model.triangle_count(),
-        bytes: loaded.scene.size_bytes(),
+        bytes: loaded.on_gpu().0.size_bytes(),
         build_ms: loaded.build_time.as_secs_f64() * 1e3,
         rows,
     };
-    let text = if arguments.json {
-        serde_json::to_string_pretty(&report)? + "\n"
-    } else {
-        report.to_string()
-    };
-    std::io::stdout().write_all(text.as_bytes())?;
+    print(arguments, &report, &report.to_string())?;
     for Row { rays, tracer, differing, ray_count, .. } in report.rows {
         let agrees = differing as f64 <= MOST_DIFFERING * ray_count as f64;
         ensure!(agrees, "`{tracer}` and `xrq` differ on {differing} of {ray_count} {rays} rays");
     }
     Ok(())
+}
+
+fn print(arguments: &Arguments, json: &impl serde::Serialize, table: &str) -> Result<()> {
+    let text =
+        if arguments.json { serde_json::to_string_pretty(json)? + "\n" } else { table.to_owned() };
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
 }
 
 fn open_gpu() -> Result<Gpu> {
@@ -167,8 +189,8 @@ fn measure(
     for (((name, _), job), seconds) in contenders.iter().zip(&jobs).zip(samples) {
         let found: Vec<[f32; 2]> = gpu.receive(|encoder| {
             encoder.clear_buffer(&results, 0, None);
-            job(encoder, 1);
-            Ok(xrq::Readback::record(&gpu.device, encoder, std::slice::from_ref(&results)))
+            job(encoder, 1)?;
+            Ok(xrq::Readback::record(&gpu.device, encoder, [results.slice(..)]))
         })?;
         let expected: &Vec<_> = expected.get_or_insert_with(|| found.clone());
         let agreeing =

@@ -57,7 +57,7 @@ pub struct Software<'a> {
 }
 
 impl Contender for Software<'_> {
-    fn job(&self, gpu: &Gpu, work: &Work<'_>) -> Result<Job> {
+    fn job(&self, gpu: &Gpu, work: &Work<'_>) -> Result<Job<'static>> {
         let Self { setup, loaded, alpha } = *self;
         let mut query = setup.query.config();
         query.flags = RayFlags::SKIP_PROCEDURAL_PRIMITIVES;
@@ -101,9 +101,9 @@ impl Contender for Software<'_> {
                 compilation_options: Default::default(),
                 cache: None,
             });
-            let tlas = xrq::uniform_buffer(&gpu.device, &loaded.tlas.id())?;
+            let tlas = xrq::uniform_buffer(&gpu.device, &loaded.on_gpu().1.id())?;
             let resources = [work.rays, work.results, &tlas].map(wgpu::Buffer::as_entire_binding);
-            let mut groups = vec![loaded.scene.bind_group(
+            let mut groups = vec![loaded.on_gpu().0.bind_group(
                 &shader,
                 &pipeline.get_bind_group_layout(0),
                 resources,
@@ -124,6 +124,7 @@ impl Contender for Software<'_> {
             pass.set_pipeline(&pipeline);
             (0..).zip(&groups).for_each(|(index, group)| pass.set_bind_group(index, group, &[]));
             (0..repeats).for_each(|_| pass.dispatch_workgroups(workgroups, 1, 1));
+            Ok(())
         }))
     }
 }

@@ -16,26 +16,26 @@ const WARM_UP: Duration = Duration::from_millis(250);
 const SAMPLE_SECONDS: f64 = 0.01;
 
 /// For each job, the seconds that one run of it took in each round, in rising order.
-pub fn measure(gpu: &Gpu, jobs: &[Job], rounds: u32) -> Result<Vec<Vec<f64>>> {
+pub fn measure(gpu: &Gpu, jobs: &[Job<'_>], rounds: u32) -> Result<Vec<Vec<f64>>> {
     let query_set = gpu.device.create_query_set(&wgpu::QuerySetDescriptor {
         label: None,
         ty: wgpu::QueryType::Timestamp,
         count: 2,
     });
     let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
-    let ticks = [gpu.device.create_buffer(&wgpu::BufferDescriptor {
+    let resolved = gpu.device.create_buffer(&wgpu::BufferDescriptor {
         label: None,
         size: 16,
         usage,
         mapped_at_creation: false,
-    })];
-    let time = |job: &Job, repeats: u32| -> Result<f64> {
+    });
+    let time = |job: &Job<'_>, repeats: u32| -> Result<f64> {
         let ticks: Vec<u64> = gpu.receive(|encoder| {
             encoder.write_timestamp(&query_set, 0);
-            job(encoder, repeats);
+            job(encoder, repeats)?;
             encoder.write_timestamp(&query_set, 1);
-            encoder.resolve_query_set(&query_set, 0..2, &ticks[0], 0);
-            Ok(xrq::Readback::record(&gpu.device, encoder, &ticks))
+            encoder.resolve_query_set(&query_set, 0..2, &resolved, 0);
+            Ok(xrq::Readback::record(&gpu.device, encoder, [resolved.slice(..)]))
         })?;
         let nanoseconds =
             ticks[1].wrapping_sub(ticks[0]) as f64 * f64::from(gpu.queue.get_timestamp_period());
