@@ -168,8 +168,8 @@ fn a_wrong_tree_under_a_right_checksum_is_an_error() {
     refuses("two links", &|rows| Node::at_mut(rows, 0).children[slot + 1] = root.children[slot]);
     refuses("root has a parent", &|rows| Node::at_mut(rows, 0).parent.0 = 128);
     refuses("parent link", &|rows| Node::at_mut(rows, child).parent.0 ^= 32);
-    refuses("inverted", &|rows| Node::at_mut(rows, 0).planes[0][0][slot] = f32::NAN);
-    refuses("outside its box", &|rows| Node::at_mut(rows, 0).planes[0][0][slot] += 0.01);
+    refuses("inverted", &|rows| Node::at_mut(rows, 0).low[0][slot] = f32::NAN);
+    refuses("outside its box", &|rows| Node::at_mut(rows, 0).low[0][slot] += 0.01);
     refuses("not finite", &|rows| rows[leaf][0] = f32::INFINITY.to_bits());
     refuses("outside its box", &|rows| rows[leaf][0] = 50f32.to_bits());
 }
