@@ -139,21 +139,26 @@ fn grow_clusters(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_ind
     }
     let is_last = groups_at(tree, level) == 1u;
     var count = compact(input_cluster(tree, level, task.group * GROUP_SIZE + lane), lane);
+    var has_stalled = false;
     while count > select(SURVIVORS, 1u, is_last) {
         if lane < count {
-            nearest[lane] = nearest_to(lane, count);
+            nearest[lane] = select(nearest_to(lane, count), min(lane ^ 1u, count - 1u), has_stalled);
         }
         workgroupBarrier();
         var cluster = Cluster(EMPTY, NO_LINKS);
         if lane < count {
             let other = nearest[lane];
-            if nearest[other] != lane {
+            if nearest[other] != lane || other == lane {
                 cluster = clusters[lane];
             } else if lane < other {
                 cluster = merged(tree, clusters[lane], clusters[other]);
             }
         }
+        // Nested or ever wider spaced boxes merge one pair a round, into a chain. A round of merging
+        // neighbours, near or not, keeps the depth logarithmic.
+        let before = count;
         count = compact(cluster, lane);
+        has_stalled = (before - count) * 16u < before;
     }
 
     let cluster = clusters[lane];

@@ -105,6 +105,9 @@ fn program_shaders() -> Vec<(String, String)> {
         .with_intersection("intersect_sphere")
         .with_state("SphereHit");
     let shaders = [
+        ("update", xrq::UPDATE_WGSL.to_owned()),
+        ("crowd", filmed(vec![plain()], source!("examples/crowd/crowd.wgsl"))),
+        ("skin", source!("examples/crowd/skin.wgsl").to_owned()),
         ("doctor", composed([plain()], &[source!("shaders/kernels/doctor.wgsl")])),
         ("bench", composed([plain()], &[source!("src/bin/xrq/bench/kernel.wgsl"), bench])),
         ("render", filmed(vec![alpha()], source!("shaders/kernels/render.wgsl"))),

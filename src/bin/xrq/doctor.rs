@@ -57,7 +57,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         failed += usize::from(failures.len() > before);
     }
 
-    writeln!(out, "\nEach case ran with both builders; no-multibox must refuse the offline one.")?;
+    writeln!(
+        out,
+        "\nEach case ran with all three builders; no-multibox must refuse the offline one."
+    )?;
     if any_cut {
         writeln!(
             out,

@@ -46,8 +46,6 @@ pub struct Setup {
     /// How the kernel asks.
     #[arg(long, value_enum, default_value_t)]
     form: Form,
-    #[arg(long)]
-    patch: Vec<PathBuf>,
 }
 
 pub struct Software<'a> {
@@ -80,13 +78,6 @@ impl Contender for Software<'_> {
         let mut source = shader.source().to_owned();
         if setup.form == Form::BlasOnly {
             source = without_tlas(&source, loaded)?;
-        }
-        for patch in &setup.patch {
-            for pair in std::fs::read_to_string(patch)?.split("\n@@@@\n") {
-                let (old, new) = pair.split_once("\n====\n").unwrap();
-                anyhow::ensure!(source.contains(old), "{patch:?}: no {old}");
-                source = source.replace(old, new);
-            }
         }
 
         let (pipeline, groups) = gpu.checked(|| {
