@@ -1,6 +1,7 @@
 // Turns a `GpuInstance` into a TLAS leaf and its box, as `src/scene/placed.rs` does on the host.
 
 const INPUT_ROWS = 4u;
+const IDENTITY = mat3x3f(1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0);
 
 struct Placed {
     // Empty if the instance can never be hit.
@@ -67,10 +68,12 @@ fn place(tree: Tree, index: u32) -> Placed {
         return placed;
     }
     let factors = scales / volume;
-    placed.inverse = transpose(mat3x3(cofactors[0] * factors.x, cofactors[1] * factors.y, cofactors[2] * factors.z));
+    let guess = transpose(mat3x3(cofactors[0] * factors.x, cofactors[1] * factors.y, cofactors[2] * factors.z));
+    // A step of Newton's method takes out what the cofactors lost to cancellation.
+    placed.inverse = guess + guess * (IDENTITY - placed.linear * guess);
     placed.user_data = root + mark.z;
-    placed.is_identity = all(transform[0] == vec3(1.0, 0.0, 0.0)) && all(transform[1] == vec3(0.0, 1.0, 0.0))
-        && all(transform[2] == vec3(0.0, 0.0, 1.0)) && all(transform[3] == vec3(0.0));
+    placed.is_identity = all(transform[0] == IDENTITY[0]) && all(transform[1] == IDENTITY[1]) && all(transform[2] == IDENTITY[2])
+        && all(transform[3] == vec3(0.0));
 
     let children = array(child_bounds(root, 0u), child_bounds(root, 1u), child_bounds(root, 2u), child_bounds(root, 3u));
     let object = joined(joined(children[0], children[1]), joined(children[2], children[3]));
@@ -83,7 +86,7 @@ fn place(tree: Tree, index: u32) -> Placed {
         let cover = joined(joined(turned(m, children[0]), turned(m, children[1])), joined(turned(m, children[2]), turned(m, children[3])));
         // The margin covers the error of the inverse as well as the rounding of a ray through it.
         let reach = absolute(m) * (absolute(placed.inverse) * (absolute(m) * max(abs(object.low), abs(object.high))));
-        bounds = padded(Bounds(cover.low + placed.translation, cover.high + placed.translation), xrq__longest(reach) * 0x1p-14f);
+        bounds = padded(Bounds(cover.low + placed.translation, cover.high + placed.translation), xrq__longest(reach) * 0x1p-19f);
     }
     if is_within(bounds.low, 2.0 * XRQ_MAX_COORDINATE) && is_within(bounds.high, 2.0 * XRQ_MAX_COORDINATE) {
         placed.bounds = bounds;

@@ -12,6 +12,7 @@ mod device;
 mod hard_cases;
 mod large;
 mod loop_limit;
+mod moving;
 mod rig;
 mod scene;
 mod upload;
