@@ -150,11 +150,14 @@ impl Record {
         let mut words = row.split_whitespace();
         let mut record = Self::default();
         for (name, property) in &element.properties {
-            let first = file::number(words.next())?;
+            let first = words.next();
             let value = match property.data_type {
-                PropertyType::Scalar(_) => Property::Double(first),
+                // An unused value may be anything, such as a C library's spelling of NaN.
+                PropertyType::Scalar(_) if first.is_some() && !AXES.contains(&&**name) => continue,
+                PropertyType::Scalar(_) => Property::Double(file::number(first)?),
                 PropertyType::List(..) => {
-                    let items = (0..whole(first)?).map(|_| file::number(words.next()));
+                    let items =
+                        (0..whole(file::number(first)?)?).map(|_| file::number(words.next()));
                     Property::ListDouble(items.collect::<Result<_, _>>()?)
                 }
             };

@@ -1,0 +1,15 @@
+//! The importers, tried on generated files and on Debian's assimp-testmodels.
+
+#![cfg(feature = "import")]
+
+mod assimp;
+mod files;
+mod gltf;
+mod gltf_file;
+mod gltf_mask;
+mod gltf_refusals;
+mod npy;
+mod obj;
+mod ply;
+mod stl;
+mod survey;
