@@ -17,6 +17,8 @@ mod gpu;
 pub mod import;
 pub mod limits;
 pub mod model;
+#[cfg(feature = "gpu")]
+mod pipeline;
 mod scene;
 #[cfg(feature = "gpu")]
 mod shader;
@@ -29,6 +31,8 @@ pub use geometry::*;
 pub use glam;
 #[cfg(feature = "gpu")]
 pub use gpu::*;
+#[cfg(feature = "gpu")]
+pub use pipeline::*;
 pub use scene::{
     BlasHandle, GpuInstance, InstanceFault, Scene, SceneError, TlasHandle, TlasOptions, TlasUpdate,
 };

@@ -26,6 +26,15 @@ pub const MAX_STACK_ENTRIES: u32 = 256;
 /// The entries of the LongStack variant's stack.
 pub const LONG_STACK_ENTRIES: u32 = 32;
 
+/// The deepest recursion that a pipeline can declare.
+pub const MAX_RECURSION_DEPTH: u32 = 31;
+
+/// The most copies of the traversal in one pipeline. A driver takes minutes over this many.
+pub const MAX_INLINED_TRAVERSALS: u64 = 256;
+
+/// The most cells in the grid of one DispatchRays.
+pub const MAX_DISPATCH_CELLS: u32 = 1 << 30;
+
 /// The most pixels on a side of a rendered picture.
 pub const MAX_PICTURE_SIDE: u32 = 16384;
 

@@ -1,7 +1,7 @@
 //! What can go wrong when tracing on a device.
 
 use crate::limits::{MAX_HITS_PER_RAY, MAX_PICTURE_SIDE};
-use crate::{SceneError, ShaderError};
+use crate::{PipelineError, SceneError, ShaderError};
 
 /// Why rays could not be traced.
 #[derive(Debug, thiserror::Error)]
@@ -12,6 +12,8 @@ pub enum TraceError {
     Scene(#[from] SceneError),
     #[error(transparent)]
     Shader(#[from] ShaderError),
+    #[error(transparent)]
+    Pipeline(#[from] PipelineError),
     #[error("a ray can have 1 to {MAX_HITS_PER_RAY} hits, not {count}")]
     HitsPerRay { count: u32 },
     #[error("the {buffer} buffer {fault}")]

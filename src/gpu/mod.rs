@@ -14,12 +14,14 @@ mod staging;
 mod update;
 
 pub use batch::{Batch, BatchConfig, BatchHooks, BatchTracer};
+pub(crate) use buffers::{STORAGE, buffer, largest_binding};
 pub use buffers::{storage_buffer, uniform_buffer};
 pub use error::TraceError;
 pub(crate) use mirror::Mirror;
 pub use mirror::Prepared;
 pub use readback::Readback;
 pub use snapshot::Snapshot;
+pub(crate) use staging::Staging;
 #[cfg(test)]
 pub(crate) use update::GROUPS_ACROSS;
 pub(crate) use update::Pending;

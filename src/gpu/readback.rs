@@ -68,7 +68,7 @@ impl<T: 'static> Readback<T> {
         Ok(Some((self.decode)(&views)))
     }
 
-    pub(super) fn map<U>(self, convert: impl Fn(T) -> U + Send + Sync + 'static) -> Readback<U> {
+    pub(crate) fn map<U>(self, convert: impl Fn(T) -> U + Send + Sync + 'static) -> Readback<U> {
         let Self { copies, decode } = self;
         Readback { copies, decode: Box::new(move |views| convert(decode(views))) }
     }

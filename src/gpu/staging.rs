@@ -20,7 +20,7 @@ const CHUNK_BYTES: u64 = 1 << 20;
 /// It is less than a node, so a gap never spans anything that only the GPU knows.
 const GAP_ROWS: u32 = 7;
 
-pub(super) struct Staging {
+pub(crate) struct Staging {
     device: wgpu::Device,
     belt: StagingBelt,
 }

@@ -11,6 +11,7 @@ mod stack;
 pub use config::{Hooks, QueryConfig, ShaderConfig, StackStorage, Target, Variant};
 pub use error::ShaderError;
 use header::Iterations;
+pub(crate) use reflect::unfinished;
 
 use crate::format::VERSION;
 use crate::limits::MAX_STACK_ENTRIES;

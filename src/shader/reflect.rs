@@ -32,7 +32,7 @@ pub(super) fn parse(source: &str, own_bytes: usize) -> Result<Module, ShaderErro
 
 /// The error in a text that ends in the middle of something. With the header after it, the parser
 /// would stumble there instead.
-pub(super) fn unfinished(source: &str) -> Option<ShaderError> {
+pub(crate) fn unfinished(source: &str) -> Option<ShaderError> {
     let source = source.trim_end();
     let error = naga::front::wgsl::parse_str(source).err()?;
     let at =

@@ -65,7 +65,7 @@ struct Work<'a> {
 }
 
 /// Records some work, a given number of times.
-type Job<'a> = Box<dyn Fn(&mut wgpu::CommandEncoder, u32) -> Result<(), xrq::SceneError> + 'a>;
+type Job<'a> = Box<dyn Fn(&mut wgpu::CommandEncoder, u32) -> Result<(), xrq::TraceError> + 'a>;
 
 trait Contender {
     fn job(&self, gpu: &Gpu, work: &Work<'_>) -> Result<Job<'static>>;

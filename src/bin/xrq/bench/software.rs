@@ -6,7 +6,10 @@ use anyhow::Result;
 use clap::Parser;
 use xrq::blocking::Gpu;
 use xrq::model::AlphaTable;
-use xrq::{RayFlags, ShaderConfig, StackStorage};
+use xrq::{
+    HitGroup, QueryConfig, RayFlags, RayPipeline, RayPipelineDescriptor, RayType, Record, Shader,
+    ShaderConfig, StackStorage, Table,
+};
 
 use super::{Contender, Job, Work};
 use crate::options::{Builder, Loaded, QueryOptions, print_warnings};
@@ -20,6 +23,8 @@ enum Form {
     Loop,
     /// The helpers with the TLAS level taken out, for a scene of one untransformed instance.
     BlasOnly,
+    /// TraceRay from a ray generation shader; any-hit rays have no payload.
+    TraceRay,
 }
 
 /// One configuration of xrq.
@@ -72,6 +77,9 @@ impl Contender for Software<'_> {
             setup.form == Form::Loop,
             if alpha { "xrq_alpha_test(q);" } else { "" },
         );
+        if setup.form == Form::TraceRay {
+            return self.trace_ray_job(gpu, work, &query, &source);
+        }
         let shader =
             xrq::compose(&ShaderConfig::for_device(&gpu.device).with_queries([query]), &source)?;
         print_warnings(&shader);
@@ -92,21 +100,8 @@ impl Contender for Software<'_> {
                 compilation_options: Default::default(),
                 cache: None,
             });
-            let tlas = xrq::uniform_buffer(&gpu.device, &loaded.on_gpu().1.id())?;
-            let resources = [work.rays, work.results, &tlas].map(wgpu::Buffer::as_entire_binding);
-            let mut groups = vec![loaded.on_gpu().0.bind_group(
-                &shader,
-                &pipeline.get_bind_group_layout(0),
-                resources,
-            )?];
-            if alpha {
-                groups.push(
-                    loaded
-                        .model
-                        .alpha
-                        .bind_group(&gpu.device, &pipeline.get_bind_group_layout(1))?,
-                );
-            }
+            let groups =
+                self.groups(gpu, work, &shader, |index| pipeline.get_bind_group_layout(index))?;
             Ok((pipeline, groups))
         })?;
         let workgroups = work.count.div_ceil(setup.workgroup_size);
@@ -115,6 +110,66 @@ impl Contender for Software<'_> {
             pass.set_pipeline(&pipeline);
             (0..).zip(&groups).for_each(|(index, group)| pass.set_bind_group(index, group, &[]));
             (0..repeats).for_each(|_| pass.dispatch_workgroups(workgroups, 1, 1));
+            Ok(())
+        }))
+    }
+}
+
+impl Software<'_> {
+    fn groups(
+        &self,
+        gpu: &Gpu,
+        work: &Work<'_>,
+        shader: &Shader,
+        layout: impl Fn(u32) -> wgpu::BindGroupLayout,
+    ) -> Result<Vec<wgpu::BindGroup>, xrq::TraceError> {
+        let (scene, tlas) = self.loaded.on_gpu();
+        let tlas = xrq::uniform_buffer(&gpu.device, &tlas.id())?;
+        let resources = [work.rays, work.results, &tlas].map(wgpu::Buffer::as_entire_binding);
+        let mut groups = vec![scene.bind_group(shader, &layout(0), resources)?];
+        if self.alpha {
+            groups.push(self.loaded.model.alpha.bind_group(&gpu.device, &layout(1))?);
+        }
+        Ok(groups)
+    }
+
+    /// The job of a pipeline whose rays are configured as `query` is.
+    fn trace_ray_job(
+        &self,
+        gpu: &Gpu,
+        work: &Work<'_>,
+        query: &QueryConfig,
+        kernel: &str,
+    ) -> Result<Job<'static>> {
+        anyhow::ensure!(
+            self.setup.workgroup_size == 64 && !self.setup.private_stack,
+            "`--form trace-ray` has workgroups of 64, and chooses where its stack is"
+        );
+        let QueryConfig { flags, variant, stack_size, .. } = *query;
+        let ray_types = [RayType::new("nearest", "vec2u"), RayType::shadow("shadow")]
+            .map(|ray| RayType { variant, stack_size, ..ray.with_flags(flags) });
+        let source = [kernel, include_str!("trace_ray.wgsl")].concat();
+        let generate = format!("generate_{}", work.entry_point);
+        let any_hit = self.alpha.then_some("cut_out");
+        let descriptor = RayPipelineDescriptor {
+            ray_types: &ray_types,
+            hit_groups: &[HitGroup { any_hit, ..HitGroup::new("keep_hit") }],
+            miss: &["keep_miss"],
+            config: ShaderConfig::for_device(&gpu.device),
+            ..RayPipelineDescriptor::new(&source, &generate)
+        };
+        let mut pipeline = gpu.checked(|| Ok(RayPipeline::new(&gpu.device, &descriptor)))??;
+        print_warnings(pipeline.shader());
+        pipeline.fill_table(Table::HitGroups, Record::new(0))?;
+        pipeline.fill_table(Table::Miss, Record::new(0))?;
+        let groups = gpu.checked(|| {
+            self.groups(gpu, work, pipeline.shader(), |index| pipeline.bind_group_layout(index))
+        })?;
+        let (pipeline, size) = (std::cell::RefCell::new(pipeline), [work.count, 1, 1]);
+        Ok(Box::new(move |encoder, repeats| {
+            let groups: Vec<_> = groups.iter().collect();
+            (0..repeats)
+                .try_for_each(|_| pipeline.borrow_mut().dispatch_rays(encoder, &groups, size))?;
             Ok(())
         }))
     }

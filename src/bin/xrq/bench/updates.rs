@@ -166,9 +166,9 @@ fn job<'a>(
     let scene = RefCell::new(scene);
     Ok(Box::new(move |encoder, repeats| {
         let scene = &mut scene.borrow_mut();
-        (0..repeats).try_for_each(|_| {
+        Ok((0..repeats).try_for_each(|_| {
             change(scene).and_then(|()| scene.prepare(&gpu.device, encoder).map(drop))
-        })
+        })?)
     }))
 }
 
