@@ -15,6 +15,9 @@ use xrq::{
 
 use crate::rig::{VARIANTS, skip};
 
+#[path = "../../examples/hit_groups/descriptor.rs"]
+mod hit_groups;
+
 /// naga takes this, and a browser wants parentheses.
 const CONTROL: &str = "fn f(a: u32) -> u32 { return a * a ^ a; }";
 
@@ -132,6 +135,29 @@ fn program_shaders() -> Vec<(String, String)> {
     shaders.map(|(name, source)| (name.to_owned(), source)).into()
 }
 
+fn pipeline_shaders() -> Vec<(String, String)> {
+    let example = hit_groups::descriptor();
+    let coherent: Vec<_> = example.ray_types.iter().map(|ray| ray.coherent()).collect();
+    let mut shaders = Vec::new();
+    for (ray_types, shares_traversals) in [(example.ray_types, true), (&coherent, false)] {
+        let descriptor = xrq::RayPipelineDescriptor {
+            ray_types,
+            shares_traversals,
+            config: config([]),
+            ..example.clone()
+        };
+        let source = descriptor.compose().unwrap().shader.source().to_owned();
+        shaders.push((format!("hit_groups, shared {shares_traversals}"), source));
+    }
+    let indirect = [
+        "const MOST_WORKGROUPS = 65535u; const MOST_CELLS = 1u << 30u; const GRID_TOO_LARGE = 32u;",
+        source!("shaders/pipeline/grid.wgsl"),
+        source!("shaders/pipeline/indirect.wgsl"),
+    ];
+    shaders.push(("indirect rays".to_owned(), indirect.concat()));
+    shaders
+}
+
 /// Answers one request with `page`, and returns the request's body.
 fn serve(mut stream: &TcpStream, page: &str) -> io::Result<String> {
     let mut request = BufReader::new(stream);
@@ -184,7 +210,7 @@ fn visit(page: String) -> String {
 
 #[test]
 fn chromium_compiles_every_shader_without_a_warning() {
-    let mut shaders = [library_shaders(), program_shaders()].concat();
+    let mut shaders = [library_shaders(), program_shaders(), pipeline_shaders()].concat();
     if Command::new("chromium").arg("--version").output().is_err() {
         return skip("`chromium` is not on PATH, so no browser compiled the shaders");
     }
