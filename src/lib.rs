@@ -1,4 +1,14 @@
-//! Inline ray tracing for every wgpu application.
+//! Inline ray tracing for every wgpu application, on any GPU, with no ray tracing hardware.
+//!
+//! Build a [`Blas`] for each mesh, place them in a [`Scene`] as [`Instance`]s, and call
+//! `Scene::prepare` in your frame. `compose` appends to your WGSL the header that traces them. The
+//! README has a complete program, and `docs/wgsl.md` describes the shader's side.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `gpu` (default) | Everything that needs wgpu. Without it: the builders, scenes, files and [`cpu`] |
+//! | `import` | glTF, OBJ, STL, PLY and `.npy` |
+//! | `cli` | The `xrq` program |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -36,3 +46,7 @@ pub use scene::{
 pub use shader::*;
 #[cfg(feature = "gpu")]
 pub use wgpu;
+
+#[cfg(all(doctest, feature = "gpu"))]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -87,7 +87,7 @@ impl Scene {
         staging.finish(encoder);
 
         let prepared = Prepared { needs_rebind, uploaded_bytes: sent?, dispatches: plan.finish() };
-        self.pending = Default::default();
+        self.pending.clear();
         self.gpu_tlases_mut().for_each(|tlas| tlas.pending = None);
         self.mirror = Some(mirror);
         Ok(prepared)
@@ -111,9 +111,7 @@ impl Scene {
 
     /// Whether nothing has changed since the last `prepare`.
     pub(super) fn is_sent(&self) -> bool {
-        !self.store.has_changes()
-            && self.pending.blases.is_empty()
-            && self.pending.instances.is_empty()
+        !self.store.has_changes() && self.pending.is_empty()
     }
 
     /// Drops the GPU's copy, so that the next [`prepare`](Self::prepare) uploads everything, to any

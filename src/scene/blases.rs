@@ -29,6 +29,9 @@ pub(crate) struct BlasEntry {
     pub owner: Owner,
     /// How many instances refer to it.
     pub users: usize,
+    /// Its place among the GPU's pending work, if it still has one; `usize::MAX` if it never had.
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "there is no such work"))]
+    pub work: usize,
 }
 
 impl Scene {
@@ -46,6 +49,7 @@ impl Scene {
             stack_need,
             owner: Owner::Host,
             users: 0,
+            work: usize::MAX,
         }))
     }
 
@@ -63,10 +67,12 @@ impl Scene {
 
     /// Frees a BLAS that no instance uses. Instances in a GPU buffer must stop naming it too.
     pub fn remove_blas(&mut self, blas: BlasHandle) -> Result<(), SceneError> {
-        let entry = self.blas_entry(blas)?;
+        let entry = self.blases.get(&blas).ok_or(SceneError::StaleBlas)?;
         if entry.users > 0 {
             return Err(SceneError::BlasInUse { instances: entry.users });
         }
+        #[cfg(feature = "gpu")]
+        self.pending.cancel(blas, entry);
         let rows = entry.rows.clone();
         self.store.put(rows.start, &Node::EMPTY);
         self.store.free(rows);
@@ -100,6 +106,8 @@ impl Scene {
         }
         let start = entry.rows.start;
         let refit = Refit::new(&self.store.rows()[start as usize..], entry.parts, moved)?;
+        #[cfg(feature = "gpu")]
+        self.pending.cancel(blas, entry);
         let rows = self.store.overwrite(start..start + entry.parts.sources);
         refit.apply(rows);
         (entry.bounds, entry.owner) = (Node::at(rows, 0).bounds(), Owner::Host);
@@ -126,10 +134,8 @@ impl Scene {
         self.blases.get(&blas).ok_or(SceneError::StaleBlas)
     }
 
-    /// Updates each TLAS that may use `blas`, and drops any work that waited to be done to it.
+    /// Updates each TLAS that may use `blas`.
     pub(crate) fn blas_changed(&mut self, blas: BlasHandle) {
-        #[cfg(feature = "gpu")]
-        self.pending.blases.remove(&blas);
         for tlas in self.tlases.values_mut() {
             let users = tlas.updatable_users.get(&blas);
             if let Some(on_gpu) = &mut tlas.on_gpu {

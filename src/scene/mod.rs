@@ -263,6 +263,13 @@ impl Scene {
         let old = *tlas.instances.get(index).ok_or(SceneError::NoSuchInstance { index, count })?;
         let mut new = old;
         change(&mut new);
+        if tlas.on_gpu.is_some()
+            && new == (Instance { transform: new.transform, mask: new.mask, ..old })
+        {
+            // The GPU judges the transform for itself, and nothing else needs checking again.
+            tlas.set(index, new, None, &mut self.store);
+            return Ok(());
+        }
         if tlas.on_gpu.is_none() && needs_gpu(&self.blases, &new) {
             let mut instances = tlas.instances.clone();
             instances[index] = new;

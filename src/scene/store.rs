@@ -117,7 +117,10 @@ impl Store {
     }
 
     fn mark(&mut self, range: Range<u32>) {
-        self.changed.push(range);
+        match self.changed.last_mut() {
+            Some(last) if last.end == range.start => last.end = range.end,
+            _ => self.changed.push(range),
+        }
         if self.changed.len() > MANY_CHANGES + 2 * self.merged_changes {
             self.merge_changes();
         }

@@ -15,4 +15,5 @@ mod loop_limit;
 mod moving;
 mod rig;
 mod scene;
+mod steps;
 mod upload;

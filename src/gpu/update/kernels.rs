@@ -39,6 +39,8 @@ pub(crate) struct Kernels {
     pipelines: HashMap<Kernel, wgpu::ComputePipeline>,
     /// The scene, table, scratch, keys and totals, and their bind group.
     shared: Option<([wgpu::Buffer; 5], wgpu::BindGroup)>,
+    /// What the table's buffer holds.
+    table: Vec<Row>,
     sources: HashMap<Buffers, (wgpu::BindGroup, u64)>,
     batches: u64,
 }
@@ -72,6 +74,7 @@ impl Kernels {
             layouts: [layout(&[write, read, Uniform, write, write, write]), layout(&[read, read])],
             pipelines: HashMap::new(),
             shared: None,
+            table: Vec::new(),
             sources: HashMap::new(),
             batches: 0,
         }
@@ -101,7 +104,10 @@ impl Kernels {
         let totals_bytes = u64::from(plan.builds * TOTAL_WORDS) * 4;
         let ([_, table, _, _, totals], shared) =
             self.shared(scene, [table_bytes, items * 44, items * 16, totals_bytes])?;
-        staging.send(encoder, &plan.table, &[0..plan.table.len() as u32], &table)?;
+        // A steady frame's table is the last one's.
+        let whole = (plan.table != self.table).then_some(0..plan.table.len() as u32);
+        let sent = staging.send(encoder, &plan.table, whole.as_slice(), &table)?;
+        std::mem::swap(&mut plan.table, &mut self.table);
         if plan.builds > 0 {
             encoder.clear_buffer(&totals, 0, Some(totals_bytes));
         }
@@ -129,7 +135,7 @@ impl Kernels {
             );
         }
         self.sources.retain(|_, (_, last_use)| *last_use + KEPT_BATCHES > self.batches);
-        Ok(table_bytes)
+        Ok(sent)
     }
 
     /// Group 0 with buffers of at least `sizes`, which only ever grow.
@@ -160,6 +166,7 @@ impl Kernels {
         if let Some(kept) = old.filter(|(old, _)| *old == buffers) {
             return Ok(kept.clone());
         }
+        self.table.clear();
         let [scene, table, scratch, keys, totals] =
             buffers.each_ref().map(wgpu::Buffer::as_entire_buffer_binding);
         let step = wgpu::BufferBinding {

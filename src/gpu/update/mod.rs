@@ -1,39 +1,26 @@
 //! Refits and builds on the GPU: the calls that ask for them. `Scene::prepare` records the work.
 
 mod kernels;
+mod pending;
 mod plan;
 mod source;
-
-use std::collections::BTreeMap;
 
 #[cfg(test)]
 pub(crate) use kernels::GROUPS_ACROSS;
 pub(super) use kernels::Kernels;
 pub use kernels::UPDATE_WGSL;
+pub(crate) use pending::Pending;
 pub(super) use plan::Plan;
 use source::Source;
 pub use source::{GpuTriangles, GpuVertices};
 
-use crate::format::{Node, Parts};
+use crate::format::{Node, Parts, Row};
 use crate::limits::{MAX_GEOMETRIES, MAX_INSTANCES, MAX_PRIMITIVES};
 use crate::scene::{BlasEntry, Owner, most_nodes};
 use crate::{
     Aabb, BlasHandle, BuildError, GpuInstance, Instance, Scene, SceneError, TlasHandle,
     TlasOptions, TlasUpdate,
 };
-
-/// The work that waits for the next `prepare`.
-#[derive(Default)]
-pub(crate) struct Pending {
-    pub blases: BTreeMap<BlasHandle, BlasWork>,
-    /// The buffer that a TLAS's instances are to be copied from, and where in it.
-    pub instances: BTreeMap<TlasHandle, (wgpu::Buffer, u64)>,
-}
-
-pub(crate) struct BlasWork {
-    builds: bool,
-    geometries: Vec<Source>,
-}
 
 impl Scene {
     /// Refits an updatable BLAS from the caller's buffers, one entry for each of its geometries, and
@@ -47,27 +34,19 @@ impl Scene {
         blas: BlasHandle,
         geometries: &[GpuVertices<'_>],
     ) -> Result<(), SceneError> {
-        let BlasEntry { parts, owner, .. } = *self.blas_entry(blas)?;
+        let entry = self.blases.get_mut(&blas).ok_or(SceneError::StaleBlas)?;
+        let BlasEntry { parts, owner, .. } = *entry;
         parts.check_refit(geometries.len())?;
         let is_procedural = parts.sources == parts.user_data && parts.leaves < parts.sources;
         let sources = geometries
             .iter()
             .enumerate()
             .map(|(index, vertices)| vertices.source(index, is_procedural));
-        let mut work = BlasWork { builds: false, geometries: sources.collect::<Result<_, _>>()? };
+        self.pending.add(blas, entry, false, sources)?;
         if owner == Owner::Host {
-            self.hand_over(blas)?;
+            self.hand_over(blas).inspect_err(|_| self.pending.cancel(blas, &self.blases[&blas]))?;
         }
-        // A build that has not been recorded yet takes the new vertices with its own indices.
-        if let Some(mut build) = self.pending.blases.remove(&blas).filter(|work| work.builds) {
-            build
-                .geometries
-                .iter_mut()
-                .zip(work.geometries)
-                .for_each(|(old, new)| old.take_vertices(new));
-            work = build;
-        }
-        self.schedule(blas, work);
+        self.blas_changed(blas);
         Ok(())
     }
 
@@ -77,7 +56,7 @@ impl Scene {
         &mut self,
         geometries: &[GpuTriangles<'_>],
     ) -> Result<BlasHandle, SceneError> {
-        let (work, count) = build_work(geometries)?;
+        let (sources, count) = build_sources(geometries)?;
         let leaves = most_nodes(count) * Node::ROWS;
         let parts = Parts {
             leaves,
@@ -92,10 +71,16 @@ impl Scene {
         self.store.clear(rows.clone());
         self.store.put(rows.start, &Node::EMPTY);
         let (bounds, owner) = (Aabb::EMPTY, Owner::BuiltOnGpu);
-        let blas =
-            self.register(BlasEntry { rows, parts, bounds, stack_need: u32::MAX, owner, users: 0 });
-        self.start_build(blas, parts, geometries, work);
-        Ok(blas)
+        let blas = self.register(BlasEntry {
+            rows,
+            parts,
+            bounds,
+            stack_need: u32::MAX,
+            owner,
+            users: 0,
+            work: usize::MAX,
+        });
+        self.start_build(blas, geometries, sources).map(|()| blas)
     }
 
     /// Builds anew, in place, a BLAS from [`add_gpu_blas`](Self::add_gpu_blas). It takes as many
@@ -110,12 +95,11 @@ impl Scene {
             return Err(SceneError::BuiltOnHost);
         }
         parts.check_refit(geometries.len())?;
-        let (work, count) = build_work(geometries)?;
+        let (sources, count) = build_sources(geometries)?;
         if count > parts.primitive_count {
             return Err(SceneError::NoRoom { count, room: parts.primitive_count });
         }
-        self.start_build(blas, parts, geometries, work);
-        Ok(())
+        self.start_build(blas, geometries, sources)
     }
 
     /// Adds a TLAS that the GPU builds, now and whenever its instances are replaced.
@@ -147,27 +131,27 @@ impl Scene {
     fn start_build(
         &mut self,
         blas: BlasHandle,
-        parts: Parts,
         geometries: &[GpuTriangles<'_>],
-        work: BlasWork,
-    ) {
-        let table = self.store.overwrite(blas.id() + parts.user_data..blas.id() + parts.end());
-        table
-            .as_flattened_mut()
-            .iter_mut()
-            .zip(geometries)
-            .for_each(|(word, geometry)| *word = geometry.user_data);
-        self.schedule(blas, work);
-    }
-
-    fn schedule(&mut self, blas: BlasHandle, work: BlasWork) {
+        sources: Vec<Source>,
+    ) -> Result<(), SceneError> {
+        let entry = self.blases.get_mut(&blas).ok_or(SceneError::StaleBlas)?;
+        let is_first = entry.work == usize::MAX;
+        self.pending.add(blas, entry, true, sources.into_iter().map(Ok))?;
+        for (row, four) in (blas.id() + entry.parts.user_data..).zip(geometries.chunks(4)) {
+            let user_data: Row =
+                std::array::from_fn(|i| four.get(i).map_or(0, |geometry| geometry.user_data));
+            // A rebuild seldom changes these, and each copy costs the host time.
+            if is_first || self.store.rows()[row as usize] != user_data {
+                self.store.put(row, &user_data);
+            }
+        }
         self.blas_changed(blas);
-        self.pending.blases.insert(blas, work);
+        Ok(())
     }
 }
 
-/// The work of building `geometries`, and their number of triangles.
-fn build_work(geometries: &[GpuTriangles<'_>]) -> Result<(BlasWork, u32), SceneError> {
+/// The sources for building `geometries`, and their number of triangles.
+fn build_sources(geometries: &[GpuTriangles<'_>]) -> Result<(Vec<Source>, u32), SceneError> {
     if geometries.len() > MAX_GEOMETRIES {
         return Err(BuildError::TooManyGeometries { count: geometries.len() }.into());
     }
@@ -175,6 +159,6 @@ fn build_work(geometries: &[GpuTriangles<'_>]) -> Result<(BlasWork, u32), SceneE
     let geometries: Vec<_> = sources.collect::<Result<_, _>>()?;
     match geometries.iter().map(|source| source.triangle_count as usize).sum() {
         count if count > MAX_PRIMITIVES => Err(BuildError::TooManyPrimitives { count }.into()),
-        count => Ok((BlasWork { builds: true, geometries }, count as u32)),
+        count => Ok((geometries, count as u32)),
     }
 }

@@ -3,11 +3,11 @@
 
 use std::collections::HashMap;
 
+use super::pending::Work;
 use super::source::Source;
-use super::{BlasWork, Pending};
-use crate::format::{Node, Parts, Row};
+use crate::format::{Node, Row};
 use crate::scene::most_nodes;
-use crate::{BlasHandle, Scene, TlasUpdate};
+use crate::{Scene, TlasUpdate};
 
 const GROUP_SIZE: u32 = 256;
 const TREE_ROWS: u32 = 3;
@@ -91,7 +91,7 @@ impl Plan {
         self.table.clear();
         self.steps.clear();
         (self.items, self.builds) = (0, 0);
-        self.plan_blases(scene, &scene.pending);
+        self.plan_blases(scene);
         self.plan_tlases(scene);
     }
 
@@ -104,15 +104,15 @@ impl Plan {
         self.steps.drain(..).count()
     }
 
-    fn plan_blases(&mut self, scene: &Scene, pending: &Pending) {
+    fn plan_blases(&mut self, scene: &Scene) {
         let (mut gathers, mut fits) = (ByBuffers::default(), ByBuffers::default());
-        let (mut builds, mut trees) = (Vec::new(), Vec::with_capacity(pending.blases.len()));
-        for (handle, work) in &pending.blases {
-            let (tree, count) = self.add_blas(*handle, scene.blases[handle].parts, work);
+        let (mut builds, mut trees) = (Vec::new(), Vec::new());
+        for (work, sources) in scene.pending.blases() {
+            let (tree, count) = self.add_blas(work, sources);
             trees.push(tree);
             builds.extend(work.builds.then_some((tree.0, count)));
             let mut first_triangle = 0;
-            for source in &work.geometries {
+            for source in sources {
                 let Source { vertices, indices, triangle_count, .. } = source;
                 if work.builds && *triangle_count > 0 {
                     let indices = indices.as_ref().map_or(vertices, |(buffer, _)| buffer);
@@ -152,9 +152,9 @@ impl Plan {
     }
 
     /// Gives the tree as a subject of nodes, and its number of triangles to build.
-    fn add_blas(&mut self, blas: BlasHandle, parts: Parts, work: &BlasWork) -> (Subject, u32) {
-        let root = blas.id();
-        let count = work.geometries.iter().map(|source| source.triangle_count).sum();
+    fn add_blas(&mut self, work: &Work, sources: &[Source]) -> (Subject, u32) {
+        let (root, parts) = (work.blas.id(), work.parts);
+        let count = sources.iter().map(|source| source.triangle_count).sum();
         // A rebuild of fewer triangles still has to mark every node unused.
         let items = work.builds.then_some(count);
         let (nodes, geometries) = (parts.leaves / Node::ROWS, self.table.len() as u32 + TREE_ROWS);

@@ -105,7 +105,7 @@ pub fn measure(gpu: &Gpu, model: &Model, copies: usize, rounds: u32) -> Result<V
     })?;
 
     let what = format!(
-        "{} BLASes of {} triangles in all, and their TLAS",
+        "{} BLAS(es) of {} triangles in all, and a TLAS",
         crowd.meshes.len(),
         built.triangle_count() * copies as u64
     );

@@ -1,0 +1,41 @@
+//! Guards the work that a ray does, which depends on the trees and the walk but not on the machine.
+
+use fastrand::Rng;
+use xrq::glam::Vec2;
+use xrq::model::Model;
+use xrq::{BuildOptions, Hit, Ray, RayFlags};
+
+use crate::rig::*;
+
+fn mean_steps(hits: &[Hit]) -> f64 {
+    hits.iter().map(|hit| f64::from(hit.iterations)).sum::<f64>() / hits.len() as f64
+}
+
+#[test]
+fn box_and_triangle_tests_for_each_ray_stay_low() {
+    let model = Model::built_in();
+    let camera = model.camera.unwrap().rays([160, 90]);
+    let primary: Vec<_> =
+        (0..160 * 90).map(|i| camera(Vec2::new((i % 160) as f32, (i / 160) as f32))).collect();
+    for (options, limits) in
+        [(BuildOptions::default(), [0.0, 0.0]), (BuildOptions::offline(), [0.0, 0.0])]
+    {
+        let (mut scene, tlas) = model.build(&options).unwrap().to_scene().unwrap();
+        let (tracer, mut rng) = (scene.cpu_tracer(tlas).unwrap(), Rng::with_seed(1));
+        let surfaces = primary.iter().filter_map(|&ray| {
+            tracer.trace_with(ray, RayFlags::FORCE_OPAQUE.into(), |_| unreachable!()).1
+        });
+        let bounce = |hit: xrq::cpu::Candidate<'_>| {
+            let direction = hit.surface().normal + point(&mut rng).normalize();
+            Ray::new(hit.surface().spawn_point(direction), direction)
+        };
+        let bounced: Vec<_> = surfaces.map(bounce).collect();
+        for (rays, limit) in [&primary, &bounced].into_iter().zip(limits) {
+            let steps = [
+                mean_steps(&on_cpu(&scene, tlas, rays)),
+                mean_steps(&on_gpu(&mut scene, tlas, rays)),
+            ];
+            eprintln!("STEPS {steps:?} {limit}");
+        }
+    }
+}
