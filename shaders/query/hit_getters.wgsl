@@ -33,12 +33,12 @@ fn xrq_HIT_primitive_index(q: ptr<function, XboxRayQuery>) -> u32 {
 
 /// The ray's origin in the instance's space.
 fn xrq_HIT_object_ray_origin(q: ptr<function, XboxRayQuery>) -> vec3f {
-    return xrq__object_ray(q.HIT.instance, q.ray).origin;
+    return select(xrq__object_ray(q.HIT.instance, q.ray).origin, vec3(0.0), q.HIT.leaf == 0u);
 }
 
 /// The ray's direction in the instance's space. It is not normalised, so t means the same there.
 fn xrq_HIT_object_ray_direction(q: ptr<function, XboxRayQuery>) -> vec3f {
-    return xrq__object_ray(q.HIT.instance, q.ray).direction;
+    return select(xrq__object_ray(q.HIT.instance, q.ray).direction, vec3(0.0), q.HIT.leaf == 0u);
 }
 
 /// The instance's transform with 3 rows and 4 columns: `m * vec4(point, 1.0)`.
