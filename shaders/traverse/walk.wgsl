@@ -167,6 +167,10 @@ fn QUERY__walk(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<function
         }
         QUERY__descend(q, pauses, state);
     }
+    // A climb is no step, so the limit must not stop one that finds nothing left to do.
+    if XRQ__LIMITS_ITERATIONS {
+        QUERY__climb(q);
+    }
     if xrq__has_work(q) && q.candidate.leaf == 0u {
         xrq__give_up(q);
     }
