@@ -118,12 +118,12 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
     }
 
     fn visit_triangles(&mut self, row: u32, pairs: bool, records: u32, inside: &Inside<'a>) {
-        if self.has(RayFlags::SKIP_TRIANGLES) {
-            return;
-        }
         if records > 1 {
             let rest = Kind::Triangles { pairs, records: records - 1 };
             self.stack.push(Link::new(rest, 0, row + TriangleRecord::rows(pairs)));
+        }
+        if self.has(RayFlags::SKIP_TRIANGLES) {
+            return;
         }
         let record = TriangleRecord::read(&self.rows[row as usize..], pairs);
         if self.test_triangle(&record.first, inside)
