@@ -65,7 +65,8 @@ pub struct TlasOptions {
     /// Which builder makes the tree.
     pub builder: Builder,
     /// Whether large instances are replaced by their subtrees. That speeds up scenes whose
-    /// instances overlap, and makes moving one cost several times as much.
+    /// instances overlap, and makes moving one cost several times as much. An opened instance that
+    /// is rotated or sheared is watertight for rays that start within 1,000 times its size.
     pub open_instances: bool,
 }
 
