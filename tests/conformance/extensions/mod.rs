@@ -1,0 +1,9 @@
+//! What XDXR adds to the ray query, by the contract's X ids, and what this library adds to that.
+
+mod depth;
+mod handles;
+mod hooks;
+mod iterations;
+mod nearest;
+mod surfaces;
+mod variants;
