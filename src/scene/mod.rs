@@ -65,7 +65,8 @@ pub struct TlasOptions {
     /// Which builder makes the tree.
     pub builder: Builder,
     /// Whether large instances are replaced by their subtrees. That speeds up scenes whose
-    /// instances overlap, and makes moving one cost several times as much.
+    /// instances overlap, and makes moving one cost several times as much. An opened instance that
+    /// is rotated or sheared is watertight for rays that start within 1,000 times its size.
     pub open_instances: bool,
 }
 
@@ -263,6 +264,13 @@ impl Scene {
         let old = *tlas.instances.get(index).ok_or(SceneError::NoSuchInstance { index, count })?;
         let mut new = old;
         change(&mut new);
+        if tlas.on_gpu.is_some()
+            && new == (Instance { transform: new.transform, mask: new.mask, ..old })
+        {
+            // The GPU judges the transform for itself, and nothing else needs checking again.
+            tlas.set(index, new, None, &mut self.store);
+            return Ok(());
+        }
         if tlas.on_gpu.is_none() && needs_gpu(&self.blases, &new) {
             let mut instances = tlas.instances.clone();
             instances[index] = new;
