@@ -44,7 +44,7 @@ pub enum PipelineError {
     RecordShader { table: Table, index: usize, shader: usize, count: usize },
     #[error("record {index} of the {table} has {size_bytes} bytes of data, and {most} fit")]
     RecordData { table: Table, index: usize, size_bytes: usize, most: usize },
-    #[error("the {table} has {count} records, so none has the index {index}")]
+    #[error("the {table} has no record {index}, as its length is {count}")]
     RecordIndex { table: Table, index: usize, count: usize },
     #[error(
         "a grid of {size:?} has more than {MAX_DISPATCH_CELLS} cells, or than the device can launch"

@@ -192,3 +192,12 @@ fn an_invalid_ray_misses_and_is_reported() {
         "fn main() { keep(shoot(0u, XRQ_RAY_FLAG_FORCE_OPAQUE | XRQ_RAY_FLAG_FORCE_NON_OPAQUE)); }";
     assert_eq!(rig(source, &[]).dispatch([1; 3]), (vec![[-1., 50., 0., 0.]], Faults::INVALID_RAY));
 }
+
+#[test]
+fn a_search_that_is_cut_short_runs_no_miss_shader_and_is_reported() {
+    let source = "
+        fn main() { keep(shoot(0u, 0u)); }
+        fn stop(q: ptr<function, Query>) -> u32 { xrq_set_max_num_iterations(q, 0u); return XRQ_IGNORE_HIT; }";
+    let mut rig = rig(source, &[HitGroup::new("on_hit").with_any_hit("stop")]);
+    assert_eq!(rig.dispatch([1; 3]), (vec![[0.; 4]], Faults::CUT_SHORT));
+}

@@ -94,7 +94,7 @@ fn bad_records_are_refused_and_change_nothing() {
     );
     assert_eq!(
         message(pipeline.set_record(Table::HitGroups, 1, Record::new(1))),
-        "the hit group table has 1 records, so none has the index 1"
+        "the hit group table has no record 1, as its length is 1"
     );
     assert_eq!(rig.run(1), [[1., 1., 0., 0.]]);
 }
