@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use xrq::{HitGroup, RayPipelineDescriptor, Record, Table};
 
-use crate::rig::{GPU, Rig, descriptor, with_rig};
+use crate::rig::{GPU, Rig, descriptor, traversals};
 
 const PATTERNS: [&str; 4] = [
     "0.5 + 0.5 * sin(dot(at, vec3(1.0, 2.0, 3.0)))",
@@ -45,46 +45,64 @@ fn material(index: usize, salt: u32, reflects: bool) -> String {
     )
 }
 
-fn measure(groups: usize, depth: u32, shares_traversals: bool, reflects: bool) -> Duration {
+/// The number of hit groups, the depth, whether they share traversals, and whether they reflect.
+type Case = (usize, u32, bool, bool);
+
+fn with_descriptor<T>(case: Case, then: impl FnOnce(RayPipelineDescriptor<'_>) -> T) -> T {
+    let (groups, max_recursion_depth, shares_traversals, reflects) = case;
     let salt = SystemTime::UNIX_EPOCH.elapsed().unwrap().subsec_micros();
     let materials = (0..groups).map(|index| material(index, salt, reflects));
     let source = include_str!("materials.wgsl").to_owned() + &String::from_iter(materials);
     let names: Vec<_> = (0..groups).map(|index| format!("material_{index}")).collect();
     let hit_groups = &Vec::from_iter(names.iter().map(|name| HitGroup::new(name)));
-    let descriptor = RayPipelineDescriptor {
+    then(RayPipelineDescriptor {
         hit_groups,
-        max_recursion_depth: depth,
+        max_recursion_depth,
         shares_traversals,
         ..descriptor(&source)
-    };
+    })
+}
 
-    let start = Instant::now();
-    let mut rig = Rig::new(&descriptor);
-    rig.pipeline
-        .set_table(Table::HitGroups, &Vec::from_iter((0..groups).map(Record::new)))
-        .unwrap();
-    assert!(rig.dispatch([1; 3]).0[0][3] >= 1.0, "no material ran");
-    let time = start.elapsed();
-    let composed = RayPipelineDescriptor { source: &with_rig(&source), ..descriptor }.compose();
-    println!(
-        "{groups} hit groups, depth {depth}, shared {shares_traversals}, mirror rays {reflects}: \
-         {} traversals, {time:.2?}, of which composing {:.2?}",
-        composed.unwrap().traversals,
-        start.elapsed() - time,
-    );
-    time
+fn measure(case @ (groups, depth, shares, reflects): Case) -> Duration {
+    with_descriptor(case, |descriptor| {
+        let start = Instant::now();
+        let mut rig = Rig::new(&descriptor);
+        let records = Vec::from_iter((0..groups).map(Record::new));
+        rig.pipeline.set_table(Table::HitGroups, &records).unwrap();
+        assert!(rig.dispatch([1; 3]).0[0][3] >= 1.0, "no material ran");
+        let time = start.elapsed();
+        let count = traversals(&descriptor).unwrap();
+        println!(
+            "{groups} hit groups, depth {depth}, shared {shares}, mirror rays {reflects}: \
+             {count} traversals, {time:.2?}, of which composing {:.2?}",
+            start.elapsed() - time,
+        );
+        time
+    })
+}
+
+#[test]
+fn many_hit_groups_share_a_few_traversals() {
+    for (case, expected) in [
+        ((32, 2, true, false), 2),
+        ((32, 3, true, true), 5),
+        ((32, 2, false, false), 33),
+        ((32, 2, false, true), 65),
+    ] {
+        assert_eq!(with_descriptor(case, |descriptor| traversals(&descriptor)).unwrap(), expected);
+    }
 }
 
 #[test]
 #[ignore = "it times a real driver: run it alone, with --ignored --nocapture"]
 fn compile_time() {
     println!("{}", GPU.device.adapter_info().name);
-    let time = measure(32, 2, true, false);
-    measure(32, 1, true, false);
-    measure(32, 3, true, false);
-    measure(32, 3, true, true);
-    measure(4, 2, true, false);
-    measure(4, 2, false, false);
-    measure(32, 2, false, false);
+    let time = measure((32, 2, true, false));
+    measure((32, 1, true, false));
+    measure((32, 3, true, false));
+    measure((32, 3, true, true));
+    measure((4, 2, true, false));
+    measure((4, 2, false, false));
+    measure((32, 2, false, false));
     assert!(time < Duration::from_secs(5), "32 hit groups at depth 2 took {time:?}");
 }

@@ -2,7 +2,7 @@
 
 use xrq::{Faults, HitGroup, PipelineError, RayPipelineDescriptor, Record, Table};
 
-use crate::rig::{Rig, descriptor, with_rig};
+use crate::rig::{Rig, descriptor, traversals};
 
 /// Each hit appends its t as a digit after those of the hits behind it.
 const ONWARD: &str = "
@@ -18,11 +18,6 @@ const ONWARD: &str = "
     fn f(q: ptr<function, Query>, p: ptr<function, vec4f>) { onward(p); }
     // fn n() is only a comment here.
     fn n(q: ptr<function, Query>, p: ptr<function, vec4f>) { /* onward */ onward(p); }";
-
-fn traversals(descriptor: &RayPipelineDescriptor<'_>) -> Result<u64, PipelineError> {
-    let source = &with_rig(descriptor.source);
-    Ok(RayPipelineDescriptor { source, ..descriptor.clone() }.compose()?.traversals)
-}
 
 fn onward(max_recursion_depth: u32, shares_traversals: bool) -> RayPipelineDescriptor<'static> {
     let hit_groups = const { &[HitGroup::new("f"), HitGroup::new("n")] };

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use xrq::blocking::{Gpu, adapter};
 use xrq::glam::{Affine3A, Vec3, vec3};
 use xrq::{
-    Aabb, Blas, Boxes, BuildOptions, Faults, Instance, RayPipeline, RayPipelineDescriptor, RayType,
-    Record, Scene, ShaderConfig, Table, TlasHandle, Triangles,
+    Aabb, Blas, Boxes, BuildOptions, Faults, Instance, PipelineError, RayPipeline,
+    RayPipelineDescriptor, RayType, Record, Scene, ShaderConfig, Table, TlasHandle, Triangles,
 };
 
 /// At wgpu's default limits, with no optional feature.
@@ -120,4 +120,9 @@ impl Rig {
 
 pub fn with_rig(source: &str) -> String {
     format!("{source}\n{}", include_str!("rig.wgsl"))
+}
+
+pub fn traversals(descriptor: &RayPipelineDescriptor<'_>) -> Result<u64, PipelineError> {
+    let source = &with_rig(descriptor.source);
+    Ok(RayPipelineDescriptor { source, ..descriptor.clone() }.compose()?.traversals)
 }
