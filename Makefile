@@ -20,6 +20,9 @@ test: driver
 		cargo run --quiet --features cli --example $$example -- \
 			--size 64x36 --samples 2 --out "$(PICTURES)/$$example.png" || exit; \
 	done
+	cargo run --quiet --features cli --example shadows -- \
+		--size 64x36 --samples 2 --out "$(PICTURES)/shadows.png" --capture "$(PICTURES)/shadows.xrq"
+	cargo run --quiet --features cli -- inspect "$(PICTURES)/shadows.xrq" | grep ' same, 0 different, 0 unchecked'
 
 driver:
 ifeq ($(DRIVERS),)

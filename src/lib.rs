@@ -15,6 +15,7 @@ mod geometry;
 mod gpu;
 #[cfg(feature = "import")]
 pub mod import;
+pub mod inspect;
 pub mod limits;
 pub mod model;
 mod scene;

@@ -1,4 +1,6 @@
 //! Soft shadows from a round lamp: `cargo run --release --example shadows`.
+//!
+//! `--capture rays.xrq` also saves the rays and the scene for `xrq inspect`.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -6,8 +8,19 @@ mod common;
 use clap::Parser;
 use xrq::blocking::{Film, Gpu};
 use xrq::glam::Vec3;
+use xrq::inspect::{Pixels, Recorder};
 use xrq::model::AlphaTable;
 use xrq::{BuildOptions, QueryConfig, RayFlags, ShaderConfig};
+
+#[derive(Parser)]
+#[group(skip)]
+struct Arguments {
+    #[command(flatten)]
+    common: common::Arguments,
+    /// Save the first million rays, with the scene, for `xrq inspect`.
+    #[arg(long, value_name = "X.xrq")]
+    capture: Option<std::path::PathBuf>,
+}
 
 #[derive(encase::ShaderType)]
 struct Lamp {
@@ -17,7 +30,7 @@ struct Lamp {
 }
 
 fn main() -> anyhow::Result<()> {
-    let arguments = common::Arguments::parse();
+    let Arguments { common: arguments, capture } = Arguments::parse();
     let gpu = Gpu::new()?;
 
     let model = arguments.model()?;
@@ -30,7 +43,8 @@ fn main() -> anyhow::Result<()> {
     let shadow = QueryConfig::named("shadow").with_flags(RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH);
     let queries = [QueryConfig::named("camera"), shadow.with_any_hit("xrq_alpha_test")];
     let source = [include_str!("shadows.wgsl"), Film::WGSL, AlphaTable::WGSL].concat();
-    let shader = xrq::compose(&ShaderConfig::default().with_queries(queries), &source)?;
+    let config = ShaderConfig { capture: capture.is_some().then_some(2), ..Default::default() };
+    let shader = xrq::compose(&config.with_queries(queries), &source)?;
     let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
 
     let camera = common::camera(&model, &scene, tlas)?;
@@ -39,9 +53,24 @@ fn main() -> anyhow::Result<()> {
     let lamp = xrq::uniform_buffer(&gpu.device, &lamp)?;
     let film = Film::new(&gpu, camera, arguments.size)?;
     let resources = film.resources().into_iter().chain([lamp.as_entire_binding()]);
-    let groups = [
+    let mut groups = vec![
         scene.bind_group(&shader, &pipeline.get_bind_group_layout(0), resources)?,
         built.alpha.bind_group(&gpu.device, &pipeline.get_bind_group_layout(1))?,
     ];
-    arguments.save(&film.expose(&pipeline, &groups, arguments.samples, |_| {})?)
+    let mut recording = None;
+    if let Some(path) = capture {
+        let recorder = Recorder::new(&gpu.device, 1_000_000, Pixels::All)?;
+        groups.push(recorder.bind_group(&pipeline.get_bind_group_layout(2)));
+        recording = Some((recorder, path));
+    }
+    arguments.save(&film.expose(&pipeline, &groups, arguments.samples, |_| {})?)?;
+
+    if let Some((recorder, path)) = recording {
+        let mut capture = gpu.receive(|encoder| recorder.read(encoder, &scene, tlas))?;
+        (capture.model.alpha, capture.model.camera) = (built.alpha, Some(camera));
+        capture.model.origin = built.origin;
+        capture.save(&path)?;
+        println!("wrote {}", path.display());
+    }
+    Ok(())
 }

@@ -6,6 +6,9 @@ struct Lamp {
 
 @group(0) @binding(3) var<uniform> lamp: Lamp;
 
+// The tag by which a capture tells shadow rays from the camera's.
+const SHADOW_RAY = 1u;
+
 const SKY = vec3(0.45, 0.62, 0.9);
 const LAMP_COLOUR = vec3(0.9, 0.8, 0.65);
 
@@ -15,6 +18,7 @@ fn shade(surface: XrqSurface, random: vec2f) -> vec3f {
     let to_lamp = lamp.centre + xrq_sphere_direction(random) * lamp.radius - origin;
     let cosine = dot(surface.normal, normalize(to_lamp));
     let ambient = SKY * (0.11 + 0.04 * surface.normal.y);
+    xrq_capture_tag(SHADOW_RAY);
     if cosine <= 0.0 || shadow_is_blocked(lamp.tlas, XrqRay(origin, 0.0, to_lamp, 1.0)) {
         return ambient;
     }
@@ -24,6 +28,7 @@ fn shade(surface: XrqSurface, random: vec2f) -> vec3f {
 @compute @workgroup_size(8, 8)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {
     xrq_begin(lane);
+    xrq_capture_pixel(id.xy);
     let sample = xrq_film_sample(id);
 
     var q: XboxRayQuery;

@@ -48,11 +48,20 @@ pub enum Verdict {
     Abort,
 }
 
+/// One step of a search.
+#[derive(Clone, Copy, Debug)]
+pub struct Step<'a> {
+    /// The node, instance or leaf that is visited, by its row in the scene.
+    pub link: Link,
+    /// The instance that the ray is in; none in the TLAS.
+    pub instance: Option<&'a InstanceRecord>,
+}
+
 /// Traces rays through one TLAS. It is cheap to copy and to share between threads.
 #[derive(Clone, Copy)]
 pub struct Tracer<'a> {
-    rows: &'a [Row],
-    root: Link,
+    pub(crate) rows: &'a [Row],
+    pub(crate) root: Link,
 }
 
 impl Scene {
@@ -83,7 +92,18 @@ impl<'a> Tracer<'a> {
         options: TraceOptions,
         judge: impl FnMut(&Candidate<'a>) -> Verdict,
     ) -> (Hit, Option<Candidate<'a>>) {
-        self.search(ray, options, false, judge)
+        self.trace_observed(ray, options, judge, |_| {})
+    }
+
+    /// As [`trace_with`](Self::trace_with), telling `observe` of each step before it is taken.
+    pub fn trace_observed(
+        &self,
+        ray: Ray,
+        options: TraceOptions,
+        judge: impl FnMut(&Candidate<'a>) -> Verdict,
+        observe: impl FnMut(Step<'a>),
+    ) -> (Hit, Option<Candidate<'a>>) {
+        self.search(ray, options, false, observe, judge)
     }
 
     /// Fills `hits` with the nearest triangles in order of t, instance, geometry and primitive, each
@@ -98,22 +118,28 @@ impl<'a> Tracer<'a> {
         let key = |hit: &Hit| (hit.t.to_bits(), hit.instance, hit.geometry, hit.primitive);
         let name = |hit: &Hit| (hit.instance, hit.geometry, hit.primitive);
         hits.fill(Hit::MISS);
-        let (result, _) = self.search(ray, options, true, |candidate| {
-            let hit = candidate.hit;
-            let place = hits.partition_point(|other| key(other) < key(&hit));
-            if hit.status() == HitStatus::Triangle
-                && place < hits.len()
-                && !hits
-                    .iter()
-                    .take_while(|other| other.is_hit())
-                    .any(|other| name(other) == name(&hit))
-                && (candidate.is_opaque || is_solid(candidate))
-            {
-                hits[place..].rotate_right(1);
-                hits[place] = hit;
-            }
-            hits.last().map_or(Verdict::Abort, |last| Verdict::Shorten(last.t))
-        });
+        let (result, _) = self.search(
+            ray,
+            options,
+            true,
+            |_| {},
+            |candidate| {
+                let hit = candidate.hit;
+                let place = hits.partition_point(|other| key(other) < key(&hit));
+                if hit.status() == HitStatus::Triangle
+                    && place < hits.len()
+                    && !hits
+                        .iter()
+                        .take_while(|other| other.is_hit())
+                        .any(|other| name(other) == name(&hit))
+                    && (candidate.is_opaque || is_solid(candidate))
+                {
+                    hits[place..].rotate_right(1);
+                    hits[place] = hit;
+                }
+                hits.last().map_or(Verdict::Abort, |last| Verdict::Shorten(last.t))
+            },
+        );
         for hit in hits {
             hit.iterations = result.iterations;
             if result.status() != HitStatus::Miss {
@@ -127,13 +153,14 @@ impl<'a> Tracer<'a> {
         ray: Ray,
         options: TraceOptions,
         offers_all: bool,
+        observe: impl FnMut(Step<'a>),
         judge: impl FnMut(&Candidate<'a>) -> Verdict,
     ) -> (Hit, Option<Candidate<'a>>) {
         if !(ray.is_valid() && RayFlags::is_legal(options.flags)) {
             return (Hit { status: HitStatus::Invalid as u32, ..Hit::MISS }, None);
         }
         let mut walk = Walk::new(self.rows, ray, options, offers_all, judge);
-        walk.run(self.root);
+        walk.run(self.root, observe);
         let mut hit = walk.committed.map_or(Hit::MISS, |candidate| candidate.hit);
         hit.iterations = walk.iterations;
         if walk.cut_short {

@@ -3,7 +3,7 @@
 use glam::{Vec3, Vec4};
 
 use super::intersect::LocalRay;
-use super::{Candidate, TraceOptions, Verdict};
+use super::{Candidate, Step, TraceOptions, Verdict};
 use crate::format::{
     InstanceRecord, Kind, Link, Node, PrimitiveInfo, Row, StoredTriangle, TriangleRecord,
 };
@@ -54,9 +54,9 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
         }
     }
 
-    pub fn run(&mut self, root: Link) {
+    pub fn run(&mut self, root: Link, mut observe: impl FnMut(Step<'a>)) {
         let world = LocalRay::new(&self.ray);
-        let mut inside = None;
+        let mut inside: Option<Inside<'a>> = None;
         self.stack.extend((root != Link::NOTHING).then_some(root));
         while let Some(link) = self.stack.pop() {
             if self.options.max_iterations == Some(self.iterations) {
@@ -65,6 +65,9 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
             }
             self.iterations += 1;
             let row = link.row(0);
+            let is_top = matches!(link.kind(), Kind::TlasNode | Kind::Instance);
+            let instance = inside.as_ref().filter(|_| !is_top).map(|inside| inside.record);
+            observe(Step { link, instance });
             match (link.kind(), &inside) {
                 (Kind::TlasNode, _) => self.visit_node(row, &world),
                 (Kind::Instance, _) => inside = self.enter(row, &world),

@@ -1,6 +1,7 @@
 //! The records of a TLAS: its header and its leaves. Their links are absolute.
 
 use bytemuck::{Pod, Zeroable};
+use glam::Affine3A;
 
 use super::{Link, Node, ROW_BYTES, Row, VERSION};
 use crate::InstanceFlags;
@@ -64,6 +65,12 @@ impl InstanceRecord {
     /// The record at `row`.
     pub fn at(rows: &[Row], row: u32) -> &Self {
         &bytemuck::cast_slice(&rows[row as usize..][..Self::ROWS as usize])[0]
+    }
+
+    /// The transform from the instance's space to the world.
+    pub fn transform(&self) -> Affine3A {
+        let [x, y, z] = self.to_world;
+        Affine3A::from_cols_array_2d(&[0, 1, 2, 3].map(|column| [x[column], y[column], z[column]]))
     }
 
     /// The instance's flags.

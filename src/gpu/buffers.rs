@@ -8,7 +8,7 @@ use wgpu::BufferUsages;
 use crate::SceneError;
 
 /// For a storage buffer that can be filled and read back.
-pub(super) const STORAGE: BufferUsages =
+pub(crate) const STORAGE: BufferUsages =
     BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
 
 pub(super) fn buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> wgpu::Buffer {
@@ -22,7 +22,7 @@ pub(super) fn buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> w
 
 /// A buffer that `fill` writes before any work can use it. Unlike wgpu's own helper, this does not
 /// panic when the device is full or lost.
-pub(super) fn filled(
+pub(crate) fn filled(
     device: &wgpu::Device,
     size_bytes: u64,
     usage: BufferUsages,
@@ -68,7 +68,7 @@ pub(super) fn uniform_bytes<T: ShaderType + WriteInto>(value: &T) -> Vec<u8> {
 }
 
 /// The size of the largest buffer that can be bound whole, if that is at least `size_bytes`.
-pub(super) fn largest_binding(limits: &wgpu::Limits, size_bytes: u64) -> Result<u64, SceneError> {
+pub(crate) fn largest_binding(limits: &wgpu::Limits, size_bytes: u64) -> Result<u64, SceneError> {
     let binding = ("max_storage_buffer_binding_size", limits.max_storage_buffer_binding_size);
     let buffer = ("max_buffer_size", limits.max_buffer_size);
     let (limit, allowed) = if binding.1 <= buffer.1 { binding } else { buffer };

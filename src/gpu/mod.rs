@@ -14,6 +14,7 @@ mod staging;
 mod update;
 
 pub use batch::{Batch, BatchConfig, BatchHooks, BatchTracer};
+pub(crate) use buffers::{STORAGE, filled, largest_binding};
 pub use buffers::{storage_buffer, uniform_buffer};
 pub use error::TraceError;
 pub(crate) use mirror::Mirror;

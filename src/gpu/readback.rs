@@ -68,7 +68,18 @@ impl<T: 'static> Readback<T> {
         Ok(Some((self.decode)(&views)))
     }
 
-    pub(super) fn map<U>(self, convert: impl Fn(T) -> U + Send + Sync + 'static) -> Readback<U> {
+    /// Both values, once both have arrived.
+    pub(crate) fn zip<U: 'static>(self, other: Readback<U>) -> Readback<(T, U)> {
+        let (Self { mut copies, decode }, count) = (self, other.copies.len());
+        copies.extend(other.copies);
+        let both = move |views: &[wgpu::BufferView]| {
+            let (first, second) = views.split_at(views.len() - count);
+            (decode(first), (other.decode)(second))
+        };
+        Readback { copies, decode: Box::new(both) }
+    }
+
+    pub(crate) fn map<U>(self, convert: impl Fn(T) -> U + Send + Sync + 'static) -> Readback<U> {
         let Self { copies, decode } = self;
         Readback { copies, decode: Box::new(move |views| convert(decode(views))) }
     }

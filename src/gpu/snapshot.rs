@@ -70,6 +70,11 @@ impl Snapshot {
         Ok(Blas::compacted(&self.rows[blas.id() as usize..], parts))
     }
 
+    /// Every BLAS, in the order in which they were added.
+    pub fn blas_handles(&self) -> impl Iterator<Item = BlasHandle> {
+        self.blases.keys().copied()
+    }
+
     /// The contents of the scene's buffer.
     pub fn rows(&self) -> &[Row] {
         &self.rows

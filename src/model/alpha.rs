@@ -96,6 +96,11 @@ impl AlphaTable {
         Some(offset)
     }
 
+    /// Whether it holds more than the default table does.
+    pub fn has_masks(&self) -> bool {
+        self.words.len() > MASK_WORDS
+    }
+
     /// Whether a triangle is solid where the ray meets it. One whose mask is not in the table is.
     pub fn is_solid(&self, candidate: &Candidate<'_>) -> bool {
         candidate.user_data == 0 || self.test(candidate).unwrap_or(true)

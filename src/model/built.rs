@@ -16,6 +16,9 @@ use crate::{
 /// Opens the user data of an archive that holds a model: "MODL".
 const TAG: u32 = u32::from_be_bytes(*b"MODL");
 
+/// Opens words that come before the model's, and is followed by their count: "ATCH".
+const ATTACHMENT_TAG: u32 = u32::from_be_bytes(*b"ATCH");
+
 /// Why a model could not be built, loaded or saved.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -120,10 +123,19 @@ impl BuiltModel {
 
     /// Writes an `.xrq` file: an [`Archive`] whose user data holds the masks and the view.
     pub fn save(self, path: impl AsRef<Path>) -> Result<(), FileError> {
+        self.save_with(path.as_ref(), &[])
+    }
+
+    /// As `save`, with words that `load` passes over.
+    pub(crate) fn save_with(self, path: &Path, attachment: &[u32]) -> Result<(), FileError> {
+        let opening: &[u32] =
+            if attachment.is_empty() { &[] } else { &[ATTACHMENT_TAG, attachment.len() as u32] };
         let origin =
             self.origin.to_array().map(|x| [x.to_bits() as u32, (x.to_bits() >> 32) as u32]);
         let camera: [u32; 10] = self.camera.map_or([0; 10], bytemuck::cast);
-        let user_data = [&[TAG], origin.as_flattened(), &camera, &self.alpha.words].concat();
+        let user_data =
+            [opening, attachment, &[TAG], origin.as_flattened(), &camera, &self.alpha.words]
+                .concat();
         Archive {
             blases: self.blases,
             tlases: vec![(self.instances, self.tlas_options)],
@@ -134,9 +146,14 @@ impl BuiltModel {
 
     /// Reads an `.xrq` file that has one TLAS. If its user data is not a model's, it has no masks.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
-        let Archive { blases, tlases, user_data } = Archive::load(&path)?;
+        Ok(Self::load_with(path.as_ref())?.0)
+    }
+
+    /// As `load`, with the words that `save_with` attached.
+    pub(crate) fn load_with(path: &Path) -> Result<(Self, Vec<u32>), FileError> {
+        let Archive { blases, tlases, user_data } = Archive::load(path)?;
         let malformed = |fault| FileError::Archive {
-            path: path.as_ref().to_owned(),
+            path: path.to_owned(),
             cause: ArchiveError::Malformed { fault },
         };
         let [(instances, tlas_options)] =
@@ -149,7 +166,13 @@ impl BuiltModel {
             camera: None,
             origin: DVec3::ZERO,
         };
-        if let [TAG, words @ ..] = &user_data[..] {
+        let (attachment, user_data) = match &user_data[..] {
+            [ATTACHMENT_TAG, count, words @ ..] => words
+                .split_at_checked(*count as usize)
+                .ok_or_else(|| malformed("the attachment is incomplete"))?,
+            words => (&[][..], words),
+        };
+        if let [TAG, words @ ..] = user_data {
             let (view, alpha) = words
                 .split_first_chunk::<16>()
                 .filter(|(_, alpha)| !alpha.is_empty())
@@ -161,6 +184,6 @@ impl BuiltModel {
             model.camera = (camera != [0; 10]).then(|| bytemuck::cast(camera));
             model.alpha.words = alpha.to_vec();
         }
-        Ok(model)
+        Ok((model, attachment.to_vec()))
     }
 }

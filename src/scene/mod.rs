@@ -333,7 +333,7 @@ impl Scene {
         Some(self.tlas(tlas)?).filter(|tlas| tlas.on_gpu.is_none()).ok_or(SceneError::OnGpu)
     }
 
-    fn tlas(&self, tlas: TlasHandle) -> Result<&Tlas, SceneError> {
+    pub(crate) fn tlas(&self, tlas: TlasHandle) -> Result<&Tlas, SceneError> {
         self.tlases.get(&tlas).ok_or(SceneError::StaleTlas)
     }
 }

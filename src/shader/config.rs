@@ -146,6 +146,9 @@ pub struct ShaderConfig {
     pub subgroups: bool,
     /// The compiler that will read the shader.
     pub target: Target,
+    /// With `Some(group)`, every trace is recorded by the [`Recorder`](crate::inspect::Recorder) at
+    /// binding 0 of that group. Vertex shaders cannot record.
+    pub capture: Option<u32>,
 }
 
 impl Default for ShaderConfig {
@@ -159,6 +162,7 @@ impl Default for ShaderConfig {
             workgroup_storage_bytes: wgpu::Limits::default().max_compute_workgroup_storage_size,
             subgroups: false,
             target: if cfg!(target_family = "wasm") { Target::Browser } else { Target::Native },
+            capture: None,
         }
     }
 }

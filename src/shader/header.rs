@@ -39,7 +39,7 @@ pub(super) fn write(config: &ShaderConfig, iterations: Iterations) -> String {
          const XRQ__COUNTS_ITERATIONS = {};\n\
          const XRQ__LIMITS_ITERATIONS = {};\n{SHARED}",
         env!("CARGO_PKG_VERSION"),
-        iterations.counted || iterations.limited,
+        iterations.counted || iterations.limited || config.capture.is_some(),
         iterations.limited,
     );
     for hit in ["candidate", "committed"] {
@@ -62,7 +62,11 @@ pub(super) fn write(config: &ShaderConfig, iterations: Iterations) -> String {
         text += &format!("const xrq__private_depth = {depth}u;\n");
     }
     text.extend(config.queries.iter().map(instantiate));
-    text
+    let names = config.queries.iter().map(|query| query.name.as_str());
+    match config.capture {
+        Some(group) => super::capture::add(&text, group, names),
+        None => text,
+    }
 }
 
 /// The functions of one query: its files with the placeholders renamed, and the glue to its hooks.

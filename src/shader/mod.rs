@@ -1,5 +1,6 @@
 //! Joins a caller's WGSL with the header that its query configurations need, and checks the result.
 
+mod capture;
 mod config;
 mod error;
 mod header;
@@ -35,13 +36,14 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
         limited: source.contains("xrq_set_max_num_iterations"),
     };
     let (mut config, warnings) = checked(config)?;
+    let labels = if config.capture.is_none() { capture::idle_labels(source) } else { "" };
 
     // A draft with the smallest stacks shows which entry points use which query.
     let mut draft = config.clone();
     for query in &mut draft.queries {
         (query.storage, query.stack_size) = (StackStorage::Private, Some(1));
     }
-    let draft = format!("{source}\n{}", header::write(&draft, iterations));
+    let draft = format!("{source}\n{labels}{}", header::write(&draft, iterations));
     let entries = reflect::parse(&draft, source.len())
         .and_then(|module| reflect::entries(&module, &draft, source.len()))
         .map_err(|error| {
@@ -49,7 +51,8 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
         })?;
 
     stack::settle(&mut config, &entries)?;
-    let source = format!("{}{source}\n{}", directives(&config), header::write(&config, iterations));
+    let source =
+        format!("{}{source}\n{labels}{}", directives(&config), header::write(&config, iterations));
     let groups = entries.into_iter().flat_map(|entry| entry.groups).collect();
     Ok(Shader { source, config, warnings, groups })
 }

@@ -80,6 +80,9 @@ fn library_shaders() -> Vec<(String, String)> {
                     .push((format!("{query:?}").replace('"', ""), composed([query], &[&source])));
             }
         }
+        let recording = ShaderConfig { capture: Some(1), ..config([plain.clone()]) };
+        let source = compose(&recording, &caller(&plain, false)).unwrap().source().to_owned();
+        shaders.push((format!("capture {variant:?}"), source));
         for nearest_hits in [None, Some(4)] {
             let batch =
                 BatchConfig { variant, nearest_hits, hooks: BatchHooks::alpha(), stack_size: None };

@@ -3,12 +3,15 @@
 mod bench;
 mod build;
 mod doctor;
+mod heat;
+mod inspect;
 mod options;
 mod packed;
 mod progress;
 mod render;
 mod sampling;
 mod shader;
+mod shading;
 mod trace;
 
 use std::process::ExitCode;
@@ -30,6 +33,8 @@ enum Command {
     Bench(bench::Arguments),
     /// Save a scene's built structures as an .xrq file.
     Build(build::Arguments),
+    /// Show why a scene is slow, and where the rays of a capture went.
+    Inspect(inspect::Arguments),
     /// Print the WGSL header for a configuration.
     Shader(shader::Arguments),
     /// Describe the adapter, and run the hard cases on its driver.
@@ -42,6 +47,7 @@ fn main() -> ExitCode {
         Command::Trace(arguments) => trace::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Build(arguments) => build::run(&arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Shader(arguments) => shader::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
     };

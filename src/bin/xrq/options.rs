@@ -9,13 +9,14 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use xrq::blocking::Gpu;
 use xrq::glam::{DVec3, Vec3};
+use xrq::inspect::{Capture, CapturedRay};
 use xrq::limits::MAX_STACK_ENTRIES;
 use xrq::model::{BuiltModel, Camera, Model};
 use xrq::{BuildOptions, QueryConfig, Scene, Shader, TlasHandle};
 
 use crate::progress::Progress;
 
-#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Variant {
     #[default]
     ShortStack,
@@ -41,7 +42,7 @@ pub enum Backend {
     Cpu,
 }
 
-#[derive(Args, Clone, Copy, Debug)]
+#[derive(Args, Clone, Copy, Debug, PartialEq, Eq)]
 pub struct QueryOptions {
     /// How rays walk the tree.
     #[arg(long, value_enum, default_value_t)]
@@ -158,8 +159,12 @@ impl Device {
 
 /// A scene file's contents, or the built-in scene.
 pub struct Source {
-    name: String,
+    pub name: String,
     pub contents: Contents,
+    /// The rays of a capture, and how many of them it dropped or left out.
+    pub rays: Vec<CapturedRay>,
+    pub dropped: u64,
+    pub in_other_tlases: u32,
 }
 
 pub enum Contents {
@@ -170,20 +175,24 @@ pub enum Contents {
 impl Source {
     pub fn read(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else {
-            return Ok(Self {
-                name: "the built-in scene".to_owned(),
-                contents: Contents::Meshes(Model::built_in()),
-            });
+            return Ok(Self::of_meshes("the built-in scene".to_owned(), Model::built_in()));
         };
         let name = path.display().to_string();
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xrq")) {
-            return Ok(Self { name, contents: Contents::Built(BuiltModel::load(path)?) });
+            let Capture { model, rays, dropped, in_other_tlases } = Capture::load(path)?;
+            let contents = Contents::Built(model);
+            return Ok(Self { name, contents, rays, dropped, in_other_tlases });
         }
         let model = xrq::import::load(path)?;
         if model.skipped_points_and_lines > 0 {
             eprintln!("{name}: skipped {} points and lines", model.skipped_points_and_lines);
         }
-        Ok(Self { name, contents: Contents::Meshes(model) })
+        Ok(Self::of_meshes(name, model))
+    }
+
+    fn of_meshes(name: String, model: Model) -> Self {
+        let contents = Contents::Meshes(model);
+        Self { name, contents, rays: Vec::new(), dropped: 0, in_other_tlases: 0 }
     }
 
     /// `open_instances` overrides the builder's choice.

@@ -41,6 +41,9 @@ pub struct Arguments {
     /// Count iterations and honour their limit.
     #[arg(long)]
     iterations: bool,
+    /// Record every trace, in the buffer at binding 0 of this group.
+    #[arg(long, value_name = "GROUP")]
+    capture: Option<u32>,
     /// Write for wgpu's own compiler, which enables subgroups differently from a browser's.
     #[arg(long)]
     native: bool,
@@ -71,6 +74,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         queries: vec![query],
         workgroup_size: Some(arguments.workgroup_size),
         subgroups: true,
+        capture: arguments.capture,
         target: if arguments.native { Target::Native } else { Target::Browser },
         ..ShaderConfig::default()
     };
