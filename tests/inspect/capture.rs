@@ -144,6 +144,7 @@ fn picture(shader: &Shader) -> (wgpu::RenderPipeline, wgpu::TextureView) {
         format,
         usage: wgpu::TextureUsages::RENDER_ATTACHMENT,
         view_formats: &[],
+        texture_binding_view_dimension: None,
     });
     (pipeline, texture.create_view(&Default::default()))
 }
