@@ -25,6 +25,7 @@ mod geometry;
 mod gpu;
 #[cfg(feature = "import")]
 pub mod import;
+pub mod inspect;
 pub mod limits;
 pub mod model;
 #[cfg(feature = "gpu")]

@@ -22,7 +22,7 @@ pub(crate) fn buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> w
 
 /// A buffer that `fill` writes before any work can use it. Unlike wgpu's own helper, this does not
 /// panic when the device is full or lost.
-pub(super) fn filled(
+pub(crate) fn filled(
     device: &wgpu::Device,
     size_bytes: u64,
     usage: BufferUsages,
