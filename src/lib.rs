@@ -8,7 +8,9 @@
 //! |---|---|
 //! | `gpu` (default) | Everything that needs wgpu. Without it: the builders, scenes, files and [`cpu`] |
 //! | `import` | glTF, OBJ, STL, PLY and `.npy` |
+//! | `hardware` | Tracing on ray tracing hardware where there is some, through wgpu's ray query |
 //! | `cli` | The `xrq` program |
+//! | `window` | Its viewer, `xrq inspect --window` |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]

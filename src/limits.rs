@@ -76,3 +76,6 @@ pub const MAX_IMAGE_SIDE: usize = 1 << 14;
 
 /// The most texels in all the alpha images of one scene file.
 pub const MAX_FILE_TEXELS: usize = 1 << 30;
+
+/// The most TLASes of one scene that hardware traces. Any others are traced in software.
+pub const MAX_HARDWARE_TLASES: u32 = 4;

@@ -1,12 +1,23 @@
 //! Ambient occlusion: `cargo run --release --example ao`.
 
+#[path = "../common/backend.rs"]
+mod backend;
 #[path = "../common/mod.rs"]
 mod common;
 
 use clap::Parser;
-use xrq::blocking::{Film, Gpu};
+use xrq::blocking::Film;
 use xrq::model::AlphaTable;
 use xrq::{BuildOptions, QueryConfig, ShaderConfig};
+
+#[derive(Parser)]
+#[group(skip)]
+struct Arguments {
+    #[command(flatten)]
+    common: common::Arguments,
+    #[command(flatten)]
+    choice: backend::Choice,
+}
 
 #[derive(encase::ShaderType)]
 struct Settings {
@@ -15,18 +26,21 @@ struct Settings {
 }
 
 fn main() -> anyhow::Result<()> {
-    let arguments = common::Arguments::parse();
-    let gpu = Gpu::new()?;
+    let Arguments { common: arguments, choice } = Arguments::parse();
+    let gpu = choice.gpu()?;
 
     let model = arguments.model()?;
     let built = model.build(&BuildOptions::default())?;
     let (mut scene, tlas) = built.to_scene()?;
+    scene.set_backend(choice.backend);
     gpu.prepare(&mut scene)?;
 
     // The alpha test runs inside the traversal loop, as the query's any-hit hook.
     let query = QueryConfig::default().with_any_hit("xrq_alpha_test");
     let source = [include_str!("ao.wgsl"), Film::WGSL, AlphaTable::WGSL].concat();
-    let shader = xrq::compose(&ShaderConfig::default().with_queries([query]), &source)?;
+    let config = ShaderConfig::for_device(&gpu.device).with_backend(choice.backend);
+    let shader = xrq::compose(&config.with_queries([query]), &source)?;
+    shader.warnings().iter().for_each(|warning| eprintln!("{warning}"));
     let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
 
     let camera = common::camera(&model, &scene, tlas)?;

@@ -1,6 +1,8 @@
 //! Leaves cut out by an InlineAHS hook that samples a texture array:
 //! `cargo run --release --example foliage`.
 
+#[path = "../common/backend.rs"]
+mod backend;
 #[path = "../common/mod.rs"]
 mod common;
 
@@ -17,6 +19,15 @@ use xrq::{Blas, BuildOptions, Instance, QueryConfig, Scene, ShaderConfig, Triang
 /// The texels along each side of a layer of the array.
 const SIDE: u32 = 512;
 
+#[derive(Parser)]
+#[group(skip)]
+struct Arguments {
+    #[command(flatten)]
+    common: common::Arguments,
+    #[command(flatten)]
+    choice: backend::Choice,
+}
+
 #[derive(encase::ShaderType)]
 struct Settings {
     lamp: Vec3,
@@ -32,8 +43,8 @@ struct Leaf {
 }
 
 fn main() -> anyhow::Result<()> {
-    let arguments = common::Arguments::parse();
-    let gpu = Gpu::new()?;
+    let Arguments { common: arguments, choice } = Arguments::parse();
+    let gpu = choice.gpu()?;
     let mut model = arguments.model()?;
     if arguments.scene.is_none() {
         model.camera = Some(Camera::looking(vec3(-13.5, 7.5, 9.5), vec3(-7.0, 2.6, 0.0)));
@@ -61,11 +72,14 @@ fn main() -> anyhow::Result<()> {
     }
     let instances = model.placements.iter().map(|p| Instance::new(blases[p.mesh], p.transform));
     let tlas = scene.add_tlas(&instances.collect::<Vec<_>>())?;
+    scene.set_backend(choice.backend);
     gpu.prepare(&mut scene)?;
 
     let query = QueryConfig::default().with_any_hit("test_leaf");
     let source = [include_str!("foliage.wgsl"), Film::WGSL].concat();
-    let shader = xrq::compose(&ShaderConfig::default().with_queries([query]), &source)?;
+    let config = ShaderConfig::for_device(&gpu.device).with_backend(choice.backend);
+    let shader = xrq::compose(&config.with_queries([query]), &source)?;
+    shader.warnings().iter().for_each(|warning| eprintln!("{warning}"));
     let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
 
     let camera = common::camera(&model, &scene, tlas)?;

@@ -2,11 +2,13 @@
 //!
 //! `--capture rays.xrq` also saves the rays and the scene for `xrq inspect`.
 
+#[path = "../common/backend.rs"]
+mod backend;
 #[path = "../common/mod.rs"]
 mod common;
 
 use clap::Parser;
-use xrq::blocking::{Film, Gpu};
+use xrq::blocking::Film;
 use xrq::glam::Vec3;
 use xrq::inspect::{Pixels, Recorder};
 use xrq::model::AlphaTable;
@@ -17,6 +19,8 @@ use xrq::{BuildOptions, QueryConfig, RayFlags, ShaderConfig};
 struct Arguments {
     #[command(flatten)]
     common: common::Arguments,
+    #[command(flatten)]
+    choice: backend::Choice,
     /// Save the first million rays, with the scene, for `xrq inspect`.
     #[arg(long, value_name = "X.xrq")]
     capture: Option<std::path::PathBuf>,
@@ -30,12 +34,13 @@ struct Lamp {
 }
 
 fn main() -> anyhow::Result<()> {
-    let Arguments { common: arguments, capture } = Arguments::parse();
-    let gpu = Gpu::new()?;
+    let Arguments { common: arguments, choice, capture } = Arguments::parse();
+    let gpu = choice.gpu()?;
 
     let model = arguments.model()?;
     let built = model.build(&BuildOptions::default())?;
     let (mut scene, tlas) = built.to_scene()?;
+    scene.set_backend(choice.backend);
     gpu.prepare(&mut scene)?;
 
     // Two queries share the shader. The camera's does its alpha test in a loop, as DXR code does;
@@ -43,8 +48,10 @@ fn main() -> anyhow::Result<()> {
     let shadow = QueryConfig::named("shadow").with_flags(RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH);
     let queries = [QueryConfig::named("camera"), shadow.with_any_hit("xrq_alpha_test")];
     let source = [include_str!("shadows.wgsl"), Film::WGSL, AlphaTable::WGSL].concat();
-    let config = ShaderConfig { capture: capture.is_some().then_some(2), ..Default::default() };
+    let mut config = ShaderConfig::for_device(&gpu.device).with_backend(choice.backend);
+    config.capture = capture.is_some().then_some(2);
     let shader = xrq::compose(&config.with_queries(queries), &source)?;
+    shader.warnings().iter().for_each(|warning| eprintln!("{warning}"));
     let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
 
     let camera = common::camera(&model, &scene, tlas)?;

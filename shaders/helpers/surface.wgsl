@@ -42,7 +42,8 @@ fn xrq__surface(hit: Xrq__Hit) -> XrqSurface {
 
     // The triangle test errs in proportion to the triangle's size, and more so the thinner it is.
     let thinness = min(1.0 / xrq__longest(area), XRQ__MOST_CANCELLATION);
-    let reach = xrq__abs_times(to_world, abs(point));
+    // A driver turns a ray's origin before it takes the translation off, and so rounds that too.
+    let reach = xrq__abs_times(to_world, abs(point)) + select(vec3(0.0), abs(to_world[3]), XRQ__HAS_HARDWARE);
     let object_error = size * (3.0 + thinness) + dot(abs(object_normal), xrq__abs_times(to_object, reach)) * 3.0;
     let error = object_error / dot(gradient, normal) + dot(abs(normal), abs(position));
     return XrqSurface(position, error * 0x1p-22f, normal);

@@ -97,11 +97,11 @@ fn xrq__batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invo
     let flags = select(xrq__batch.flags, (xrq__batch.flags & face_flags) | XRQ_RAY_FLAG_FORCE_NON_OPAQUE, xrq__are_legal(xrq__batch.flags));
     var q: XboxRayQuery;
     xrq_trace_ray_inline_no_is(&q, xrq__batch.tlas, flags, xrq__batch.mask, xrq__batch_ray(id.x));
-    xrq_set_max_num_iterations(&q, xrq__batch.max_iterations);
+    xrq__batch_limit(&q);
     xrq_proceed(&q, &list);
 
     var hit = xrq__nearest_load(list.first);
     hit.status = xrq__batch_status(&q, hit.status);
-    hit.iterations = xrq_current_num_iterations(&q);
+    hit.iterations = xrq__batch_iterations(&q);
     xrq__batch_store(list.first, hit);
 }

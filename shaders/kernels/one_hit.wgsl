@@ -15,11 +15,11 @@ fn xrq__batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invo
     var q: XboxRayQuery;
     var state = 0u;
     xrq_trace_ray_inline(&q, xrq__batch.tlas, xrq__batch.flags, xrq__batch.mask, xrq__batch_ray(id.x));
-    xrq_set_max_num_iterations(&q, xrq__batch.max_iterations);
+    xrq__batch_limit(&q);
     xrq__walk(&q, false, &state);
 
     var hit = xrq__batch_describe(q.committed, xrq_committed_ray_t(&q));
     hit.status = xrq__batch_status(&q, hit.status);
-    hit.iterations = xrq_current_num_iterations(&q);
+    hit.iterations = xrq__batch_iterations(&q);
     xrq__batch_store(id.x, hit);
 }

@@ -58,7 +58,6 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
         if lit.x > 0.0 {
             xrq_trace_ray_inline(&q, lighting.tlas, XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH, 0xffu, XrqRay(origin, 0.0, direction, 1.0));
             // The hook takes every triangle, so one call finishes the search.
-            q.disableIS = true;
             xrq_proceed(&q);
             count_if_cut_short(&q, id);
             colour += select(lit, vec3(0.0), xrq__is_blocked(&q));

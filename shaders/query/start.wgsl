@@ -56,6 +56,7 @@ fn xrq__start(q: ptr<function, XboxRayQuery>, link: u32, is_known: bool, flags: 
 fn xrq__start_at_tlas(q: ptr<function, XboxRayQuery>, tlas: u32, flags: u32, mask: u32, ray: XrqRay) {
     let header = xrq__scene[tlas];
     xrq__start(q, header.x, header.y == XRQ__TLAS_TAG, flags, mask, ray);
+    q.fresh_tlas = tlas;
 }
 
 fn xrq__start_at_handle(q: ptr<function, XboxRayQuery>, handle: XrqHandle, flags: u32, mask: u32, ray: XrqRay) {

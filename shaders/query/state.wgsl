@@ -76,6 +76,10 @@ struct XboxRayQuery {
     candidate_t: f32,
     committed: Xrq__Hit,
 
+    // The TLAS, for as long as the whole search can still be handed to hardware.
+    fresh_tlas: u32,
+    used_hardware: bool,
+
     started: bool,
     invalid: bool,
     cut_short: bool,
@@ -101,6 +105,11 @@ fn xrq__floats(row: u32) -> vec4f {
 
 fn xrq__has_work(q: ptr<function, XboxRayQuery>) -> bool {
     return xrq__kind(q.link) != XRQ__KIND_NOTHING;
+}
+
+// Whether a triangle at `t` lies in the interval that is left.
+fn xrq__is_inside(q: ptr<function, XboxRayQuery>, t: f32) -> bool {
+    return (t > q.ray.t_min) & ((t < q.ray.t_max) | (q.inclusive & (t == q.ray.t_max)));
 }
 
 fn xrq__give_up(q: ptr<function, XboxRayQuery>) {
@@ -167,6 +176,11 @@ fn xrq_was_cut_short(q: ptr<function, XboxRayQuery>) -> bool {
 /// Whether the ray, its flags, or its TLAS or handle were refused, so that it missed at once.
 fn xrq_is_invalid(q: ptr<function, XboxRayQuery>) -> bool {
     return q.invalid;
+}
+
+/// Whether ray tracing hardware ran the finished search.
+fn xrq_used_hardware(q: ptr<function, XboxRayQuery>) -> bool {
+    return q.used_hardware;
 }
 
 fn xrq__is_blocked(q: ptr<function, XboxRayQuery>) -> bool {

@@ -101,7 +101,7 @@ fn QUERY__visit_triangles(q: ptr<function, XboxRayQuery>, pauses: bool, state: p
         let test = xrq__test_triangle(q.local, sheared, !may_hit.x);
         q.link = select(q.link, link | XRQ__SECOND, all(may_hit) | is_last);
         is_last &= !all(may_hit);
-        if test.is_inside & (test.t > q.ray.t_min) & ((test.t < q.ray.t_max) | (q.inclusive & (test.t == q.ray.t_max))) {
+        if test.is_inside & xrq__is_inside(q, test.t) {
             let which = select(XRQ__SECOND, 0u, may_hit.x) | select(0u, XRQ__STORED_FRONT, test.is_stored_front);
             let leaf = (link & ~(XRQ__MORE_RECORDS | XRQ__SECOND)) | which;
             QUERY__judge(q, Xrq__Hit(q.instance, leaf, test.weights), test.t, true, pauses, state);
@@ -131,13 +131,17 @@ fn QUERY__take_turns(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<fu
     }
 }
 
+fn QUERY__wants_boxes(q: ptr<function, XboxRayQuery>, pauses: bool) -> bool {
+    let is_skipped = q.disableIS || (QUERY__flags(q) & XRQ_RAY_FLAG_SKIP_PROCEDURAL_PRIMITIVES) != 0u;
+    return (pauses || QUERY__HAS_INTERSECTION) && !is_skipped;
+}
+
 // Takes the steps that most rounds of the loop do not need.
 fn QUERY__visit_other(q: ptr<function, XboxRayQuery>, may_change_space: bool, pauses: bool, state: ptr<function, QUERY__State>) {
     var is_done = false;
     if xrq__kind(q.link) == XRQ__KIND_BOX {
         QUERY__count_step(q);
-        let is_skipped = q.disableIS || (QUERY__flags(q) & XRQ_RAY_FLAG_SKIP_PROCEDURAL_PRIMITIVES) != 0u;
-        if (pauses || QUERY__HAS_INTERSECTION) && !is_skipped {
+        if QUERY__wants_boxes(q, pauses) {
             QUERY__judge(q, Xrq__Hit(q.instance, q.link, vec2(0.0)), 0.0, false, pauses, state);
         }
         is_done = q.link != XRQ__KIND_NOTHING;
@@ -159,6 +163,7 @@ fn QUERY__walk(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<function
         q.invalid = q.started;
         xrq_abort(q);
     }
+    QUERY__try_hardware(q, pauses, state);
     QUERY__claim_stack(q);
     while xrq__has_work(q) & QUERY__may_step(q) {
         let may_change_space = QUERY__may_change_space(q);

@@ -8,7 +8,7 @@ use crate::limits::MAX_HITS_PER_RAY;
 use crate::model::AlphaTable;
 use crate::shader::check_name;
 use crate::{
-    Hit, Hooks, QueryConfig, Ray, Scene, SceneError, Shader, ShaderConfig, TlasHandle,
+    Backend, Hit, Hooks, QueryConfig, Ray, Scene, SceneError, Shader, ShaderConfig, TlasHandle,
     TraceOptions, Variant, compose,
 };
 
@@ -51,6 +51,8 @@ pub struct BatchConfig {
     pub nearest_hits: Option<u32>,
     /// What decides about candidates.
     pub hooks: BatchHooks,
+    /// As [`ShaderConfig::backend`]. On hardware, hits have no iteration count and take no limit.
+    pub backend: Backend,
 }
 
 /// What a batch is traced against.
@@ -110,8 +112,18 @@ impl BatchConfig {
             .try_for_each(|name| check_name("a hook", name))?;
         let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(xrq__q)"));
         let intersect = intersection.as_ref().map(|name| format!("{name}(xrq__q);"));
+        let [limit, iterations] =
+            match self.backend == Backend::Software || device.hardware_tlases == 0 {
+                true => [
+                    "xrq_set_max_num_iterations(q, xrq__batch.max_iterations);",
+                    "xrq_current_num_iterations(q)",
+                ],
+                false => ["", "0u"],
+            };
         let source = format!(
             "{wgsl}\n{}\n{kernel}\n\
+             fn xrq__batch_limit(q: ptr<function, XboxRayQuery>) {{ {limit} }}\n\
+             fn xrq__batch_iterations(q: ptr<function, XboxRayQuery>) -> u32 {{ return {iterations}; }}\n\
              fn xrq__batch_is_solid(xrq__q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
              fn xrq__batch_intersect(xrq__q: ptr<function, XboxRayQuery>, xrq__state: ptr<function, {state}>) {{ {} }}\n",
             include_str!("../../shaders/kernels/batch.wgsl"),
@@ -122,9 +134,9 @@ impl BatchConfig {
             intersection: intersect.map(|_| "xrq__batch_intersect".to_owned()),
             state: Some(state.to_owned()),
         };
-        let Self { variant, stack_size, .. } = *self;
+        let Self { variant, stack_size, backend, .. } = *self;
         let query = QueryConfig { variant, stack_size, hooks, ..QueryConfig::default() };
-        let config = ShaderConfig { group: 0, binding: 0, workgroup_size: None, ..device };
+        let config = ShaderConfig { group: 0, binding: 0, workgroup_size: None, backend, ..device };
         Ok(compose(&config.with_queries([query]), &source)?)
     }
 }
@@ -174,6 +186,10 @@ impl BatchTracer {
         }
         if batch.hook_bindings.is_none() && self.shader.uses_group(1) {
             return Err(TraceError::MissingBindings);
+        }
+        let is_hardware = self.shader.config().backend == Backend::Hardware;
+        if is_hardware && batch.options.max_iterations.is_some() {
+            return Err(TraceError::IterationLimit);
         }
         let (ray_bytes, hit_bytes) = (size_of::<Ray>() as u64, self.hit_bytes());
         let count = rays.size() / ray_bytes;

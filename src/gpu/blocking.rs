@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::buffers::{STORAGE, buffer};
 pub use super::film::Film;
-use crate::{Batch, BatchTracer, Hit, Ray, Readback, Scene, TraceError};
+use crate::{Backend, Batch, BatchTracer, Hit, Ray, Readback, Scene, TraceError};
 
 /// How long a submission should take: far below the two seconds after which Windows resets a GPU.
 const SUBMISSION_TIME: Duration = Duration::from_millis(100);
@@ -45,6 +45,22 @@ impl Gpu {
     pub fn new() -> Result<Self, TraceError> {
         let adapter = adapter()?;
         Self::open(&adapter, &Self::descriptor(&adapter))
+    }
+
+    /// As [`new`](Self::new), and with ray queries if `backend` wants them and the adapter has them.
+    /// wgpu calls those experimental, and takes the caller's `consent` to that.
+    pub fn for_backend(
+        backend: Backend,
+        consent: wgpu::ExperimentalFeatures,
+    ) -> Result<Self, TraceError> {
+        let adapter = adapter()?;
+        let mut descriptor = Self::descriptor(&adapter);
+        if backend != Backend::Software {
+            descriptor.required_features |=
+                adapter.features() & wgpu::Features::EXPERIMENTAL_RAY_QUERY;
+            descriptor.experimental_features = consent;
+        }
+        Self::open(&adapter, &descriptor)
     }
 
     /// What [`new`](Self::new) asks of an adapter.

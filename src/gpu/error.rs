@@ -20,6 +20,8 @@ pub enum TraceError {
     Buffer { buffer: &'static str, fault: String },
     #[error("the hooks' WGSL has bindings, so the batch needs their bind group")]
     MissingBindings,
+    #[error("hardware cannot limit iterations: make the tracer with `Backend::Software`")]
+    IterationLimit,
     #[error("no GPU adapter was found ({cause}); on Linux, Mesa's lavapipe runs on any processor")]
     NoAdapter { cause: String },
     #[error("a picture has 1 to {MAX_PICTURE_SIDE} pixels on each side, not {width}x{height}")]

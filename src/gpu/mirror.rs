@@ -1,10 +1,12 @@
 //! The scene's buffer on the GPU: making it, growing it, and sending it what has changed.
 
 use super::buffers::{STORAGE, buffer, largest_binding};
+use super::hardware::Hardware;
 use super::staging::Staging;
 use super::update::{Kernels, Plan};
 use crate::format::ROW_BYTES;
-use crate::{GpuInstance, Scene, SceneError, Shader, TlasUpdate, Variant};
+use crate::shader::hardware::TABLE_BINDING;
+use crate::{Backend, GpuInstance, Scene, SceneError, Shader, TlasUpdate, Variant};
 
 /// The GPU's copy of a scene, and what it takes to keep it current.
 pub(crate) struct Mirror {
@@ -14,14 +16,15 @@ pub(crate) struct Mirror {
     staging: std::sync::Mutex<Staging>,
     plan: Plan,
     kernels: Option<Kernels>,
+    pub(super) hardware: Option<Hardware>,
 }
 
 /// What [`Scene::prepare`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Prepared {
-    /// The scene has a new buffer: make bind groups again before tracing. Work that was recorded
-    /// earlier keeps the old one.
+    /// The scene has new bindings: make bind groups again before tracing. Work that was recorded
+    /// earlier keeps the old ones.
     pub needs_rebind: bool,
     /// How many bytes were sent.
     pub uploaded_bytes: u64,
@@ -30,9 +33,8 @@ pub struct Prepared {
 }
 
 impl Scene {
-    /// Records into `encoder` the copies, refits and builds that bring the GPU up to date.
-    /// Work recorded before them
-    /// sees the scene as it was, and work recorded after them sees it as it is.
+    /// Records into `encoder` the copies, refits and builds that bring the GPU up to date. Work
+    /// recorded before them sees the scene as it was, and work recorded after them sees it as it is.
     ///
     /// The encoder must be submitted. If it is dropped instead, or the device is lost, call
     /// [`forget_device`](Self::forget_device).
@@ -44,11 +46,13 @@ impl Scene {
         self.rebuild_decayed()?;
         let size_bytes = self.size_bytes();
         let allowed = largest_binding(&device.limits(), size_bytes)?;
+        let uses_hardware = self.uses_hardware(device)?;
+        let has_changed = !self.is_sent();
 
         // Until the end there is no mirror, so after an error the next call starts afresh.
         let old = self.mirror.take().filter(|mirror| mirror.device == *device);
         let mut changes = self.store.take_changes();
-        let needs_rebind = old.as_ref().is_none_or(|old| old.buffer.size() < size_bytes);
+        let mut needs_rebind = old.as_ref().is_none_or(|old| old.buffer.size() < size_bytes);
         let mut mirror = match old {
             Some(old) if !needs_rebind => old,
             Some(old) => {
@@ -68,10 +72,11 @@ impl Scene {
                     staging,
                     plan: Plan::default(),
                     kernels: None,
+                    hardware: None,
                 }
             }
         };
-        let Mirror { buffer, staging, plan, kernels, .. } = &mut mirror;
+        let Mirror { buffer, staging, plan, kernels, hardware, .. } = &mut mirror;
         let staging = staging.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner);
         plan.make(self);
         let sent = staging.send(encoder, self.rows(), &changes, buffer).and_then(|sent| {
@@ -83,6 +88,14 @@ impl Scene {
                 + kernels
                     .get_or_insert_with(|| Kernels::new(device))
                     .record(encoder, staging, buffer, plan)?)
+        });
+        hardware.take_if(|_| !uses_hardware);
+        let sent = sent.and_then(|sent| {
+            if uses_hardware && (hardware.is_none() || has_changed) {
+                let hardware = hardware.get_or_insert_with(|| Hardware::new(device));
+                needs_rebind |= hardware.update(self, device, encoder, staging, buffer)?;
+            }
+            Ok(sent)
         });
         staging.finish(encoder);
 
@@ -146,11 +159,15 @@ impl Scene {
         if let Some(query) = no_multibox.filter(|_| self.has_offline_blas()) {
             return Err(SceneError::Multibox { query: query.name.clone() });
         }
-        let buffer = &self.mirror.as_ref().ok_or(SceneError::NotPrepared)?.buffer;
-        Ok(vec![wgpu::BindGroupEntry {
-            binding: config.binding,
-            resource: buffer.as_entire_binding(),
-        }])
+        let mirror = self.mirror.as_ref().ok_or(SceneError::NotPrepared)?;
+        let resource = mirror.buffer.as_entire_binding();
+        let mut entries = vec![wgpu::BindGroupEntry { binding: config.binding, resource }];
+        if config.backend == Backend::Hardware {
+            let cause = "the shader uses it, so call `Scene::set_backend` before `prepare`";
+            let hardware = mirror.hardware.as_ref().and_then(|h| h.entries(config.hardware_tlases));
+            entries.extend(hardware.ok_or(SceneError::NoHardware { cause })?);
+        }
+        Ok(entries)
     }
 
     /// The whole bind group that holds the scene for `shader`: the scene, and `others` at the
@@ -162,7 +179,7 @@ impl Scene {
         others: impl IntoIterator<Item = wgpu::BindingResource<'a>>,
     ) -> Result<wgpu::BindGroup, SceneError> {
         let mut entries = self.bind_group_entries(shader)?;
-        let bindings = shader.config().binding + entries.len() as u32..;
+        let bindings = shader.config().binding + 1..;
         entries.extend(
             bindings
                 .zip(others)
@@ -188,11 +205,15 @@ impl Shader {
             has_dynamic_offset: false,
             min_binding_size: None,
         };
-        vec![wgpu::BindGroupLayoutEntry {
-            binding: self.config().binding,
-            visibility,
-            ty,
-            count: None,
-        }]
+        let entry =
+            |binding, ty| wgpu::BindGroupLayoutEntry { binding, visibility, ty, count: None };
+        let config = self.config();
+        let mut entries = vec![entry(config.binding, ty)];
+        if config.backend == Backend::Hardware {
+            let tlas = wgpu::BindingType::AccelerationStructure { vertex_return: false };
+            entries.push(entry(TABLE_BINDING, ty));
+            entries.extend((1..=config.hardware_tlases).map(|n| entry(TABLE_BINDING + n, tlas)));
+        }
+        entries
     }
 }

@@ -7,6 +7,7 @@ mod buffers;
 mod error;
 #[cfg(not(target_family = "wasm"))]
 mod film;
+mod hardware;
 mod mirror;
 mod readback;
 mod snapshot;

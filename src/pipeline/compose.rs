@@ -12,7 +12,7 @@ use super::template::{self, files, fill, for_ray};
 use super::{Faults, PipelineError, RayPipelineDescriptor, RayType};
 use crate::limits::{MAX_INLINED_TRAVERSALS, MAX_RECURSION_DEPTH};
 use crate::shader::{check_name, unfinished};
-use crate::{QueryConfig, RayFlags, Shader, ShaderConfig, ShaderError, Target, compose};
+use crate::{Backend, QueryConfig, RayFlags, Shader, ShaderConfig, ShaderError, Target, compose};
 
 const TRACE_STUB: &str = "fn RAY_trace(trace: Xrq__Trace, payload: ptr<function, PAYLOAD>) -> \
                           XrqTraced { return XrqTraced(); }\n";
@@ -38,7 +38,11 @@ impl RayPipelineDescriptor<'_> {
         let common = format!("{source}\n{}", self.interface());
         let stubs: String =
             self.ray_types.iter().map(|ray| for_ray(TRACE_STUB, ray, &[])).collect();
-        let native = ShaderConfig { target: Target::Native, ..self.config.clone() };
+        let native = ShaderConfig {
+            target: Target::Native,
+            backend: Backend::Software,
+            ..self.config.clone()
+        };
         let draft = compose(&native, &format!("{common}{stubs}{JUDGE_STUB}"))
             .map_err(|error| self.blame(source, error))?;
 

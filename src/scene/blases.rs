@@ -27,6 +27,8 @@ pub(crate) struct BlasEntry {
     pub bounds: Aabb,
     pub stack_need: u32,
     pub owner: Owner,
+    /// Rises whenever its primitives move.
+    pub revision: u64,
     /// How many instances refer to it.
     pub users: usize,
     /// Its place among the GPU's pending work, if it still has one; `usize::MAX` if it never had.
@@ -48,6 +50,7 @@ impl Scene {
             bounds,
             stack_need,
             owner: Owner::Host,
+            revision: 0,
             users: 0,
             work: usize::MAX,
         }))
@@ -136,6 +139,7 @@ impl Scene {
 
     /// Updates each TLAS that may use `blas`.
     pub(crate) fn blas_changed(&mut self, blas: BlasHandle) {
+        self.blases.entry(blas).and_modify(|entry| entry.revision += 1);
         for tlas in self.tlases.values_mut() {
             let users = tlas.updatable_users.get(&blas);
             if let Some(on_gpu) = &mut tlas.on_gpu {

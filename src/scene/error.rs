@@ -42,6 +42,8 @@ pub enum SceneError {
     NoRoom { count: u32, room: u32 },
     #[error("the scene is not on this GPU: call `Scene::prepare` first")]
     NotPrepared,
+    #[error("there is no hardware to trace the scene with: {cause}")]
+    NoHardware { cause: &'static str },
     #[error(
         "query `{query}` is ShortStackNoMultibox, but the scene holds a BLAS from the offline \
          builder: use ShortStack"

@@ -95,6 +95,8 @@ pub struct Scene {
     /// Header rows are reused only as headers, so that a stale id never leads a shader astray.
     spare_headers: Vec<u32>,
     #[cfg(feature = "gpu")]
+    pub(crate) backend: crate::Backend,
+    #[cfg(feature = "gpu")]
     pub(crate) mirror: Option<crate::gpu::Mirror>,
     #[cfg(feature = "gpu")]
     pub(crate) pending: crate::gpu::Pending,
@@ -114,6 +116,8 @@ impl Scene {
             blases: BTreeMap::new(),
             tlases: BTreeMap::new(),
             spare_headers: Vec::new(),
+            #[cfg(feature = "gpu")]
+            backend: crate::Backend::Software,
             #[cfg(feature = "gpu")]
             mirror: None,
             #[cfg(feature = "gpu")]
@@ -217,6 +221,7 @@ impl Scene {
         #[cfg(feature = "gpu")]
         self.pending.instances.remove(&tlas);
         let tlas = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
+        tlas.revision += 1;
         for (index, old) in
             std::mem::replace(&mut tlas.instances, instances.to_vec()).iter().enumerate()
         {

@@ -149,6 +149,11 @@ impl Placed {
     }
 }
 
+#[cfg(feature = "gpu")]
+pub(super) fn is_invertible(transform: Affine3A) -> bool {
+    transform.is_finite() && invert(transform.matrix3.as_dmat3()).is_some()
+}
+
 /// The inverse, unless the matrix is singular or so close to it that the inverse is noise.
 fn invert(m: DMat3) -> Option<Mat3> {
     // The determinant's rounding error is a share of the sum of its terms' magnitudes.

@@ -26,6 +26,8 @@ pub(crate) struct Tlas {
     pub instances: Vec<Instance<BlasHandle>>,
     /// The indices of the instances of each BLAS that can be refitted.
     pub updatable_users: BTreeMap<BlasHandle, BTreeSet<u32>>,
+    /// Rises whenever an instance changes.
+    pub revision: u64,
     pub options: TlasOptions,
     /// Whether the GPU builds the tree even if the host could.
     pub prefers_gpu: bool,
@@ -67,6 +69,7 @@ impl Tlas {
         Self {
             instances: Vec::new(),
             updatable_users: BTreeMap::new(),
+            revision: 0,
             options,
             prefers_gpu,
             on_gpu: None,
@@ -189,6 +192,7 @@ impl Tlas {
         store: &mut Store,
     ) {
         let old = std::mem::replace(&mut self.instances[index], instance);
+        self.revision += 1;
         if let Some(on_gpu) = &mut self.on_gpu {
             on_gpu.set(index, instance, store);
             return on_gpu.touch(1);
@@ -230,6 +234,23 @@ impl Tlas {
         }
         let header: TlasHeader = bytemuck::cast(store.rows()[self.header_row as usize]);
         self.write_header(header.root, bounds, store);
+    }
+
+    /// Each instance that a ray may hit, with the row of a record of it.
+    #[cfg(feature = "gpu")]
+    pub fn live_instances<'a>(
+        &'a self,
+        rows: &'a [Row],
+    ) -> impl Iterator<Item = (&'a Instance<BlasHandle>, u32)> {
+        (0..).zip(&self.instances).filter_map(|(index, instance)| {
+            let row = match &self.on_gpu {
+                Some(on_gpu) => Some(on_gpu.leaves_row() + index * InstanceRecord::ROWS)
+                    .filter(|_| super::placed::is_invertible(instance.transform)),
+                None => Some(self.record_rows[index as usize])
+                    .filter(|&row| InstanceRecord::at(rows, row).entry != Link::NOTHING),
+            };
+            Some((instance, row?))
+        })
     }
 
     /// Whether enough has changed, and for the worse, that a rebuild pays.

@@ -128,6 +128,19 @@ pub enum Target {
     Browser,
 }
 
+/// What finds the primitives that a ray meets. A scene and the shaders that trace it each get one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Backend {
+    /// The WGSL traversal, on any device.
+    #[default]
+    Software,
+    /// wgpu's ray query, for each search that it can serve. The others stay in software. It needs
+    /// the cargo feature `hardware` and a device with `Features::EXPERIMENTAL_RAY_QUERY`.
+    Hardware,
+    /// `Hardware` where it is to be had, else `Software`.
+    Best,
+}
+
 /// Everything about a composed shader but the caller's own source.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ShaderConfig {
@@ -144,6 +157,10 @@ pub struct ShaderConfig {
     pub workgroup_storage_bytes: u32,
     /// Whether the device has `Features::SUBGROUP`.
     pub subgroups: bool,
+    /// What traces. Anything that stays in software gets a [warning](super::Shader::warnings).
+    pub backend: Backend,
+    /// How many TLASes the device can bind for its ray tracing hardware: 0 if it has none.
+    pub hardware_tlases: u32,
     /// The compiler that will read the shader.
     pub target: Target,
     /// With `Some(group)`, every trace is recorded by the [`Recorder`](crate::inspect::Recorder) at
@@ -161,6 +178,8 @@ impl Default for ShaderConfig {
             workgroup_size: None,
             workgroup_storage_bytes: wgpu::Limits::default().max_compute_workgroup_storage_size,
             subgroups: false,
+            backend: Backend::Software,
+            hardware_tlases: 0,
             target: if cfg!(target_family = "wasm") { Target::Browser } else { Target::Native },
             capture: None,
         }
@@ -168,13 +187,20 @@ impl Default for ShaderConfig {
 }
 
 impl ShaderConfig {
-    /// The default, but using the workgroup memory and subgroups that `device` has.
+    /// The default, but knowing the workgroup memory, subgroups and hardware that `device` has.
     pub fn for_device(device: &wgpu::Device) -> Self {
         Self {
             workgroup_storage_bytes: device.limits().max_compute_workgroup_storage_size,
             subgroups: device.features().contains(wgpu::Features::SUBGROUP),
+            hardware_tlases: super::hardware::tlas_slots(device),
             ..Self::default()
         }
+    }
+
+    /// Sets the back end. The scene needs the same, from [`Scene::set_backend`](crate::Scene::set_backend).
+    #[must_use]
+    pub fn with_backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
     }
 
     /// Replaces the queries.

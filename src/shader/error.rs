@@ -1,5 +1,6 @@
 //! What can be wrong with a shader or its configuration.
 
+use super::hardware::NOT_OFFERED;
 use crate::format::VERSION;
 use crate::limits::MAX_STACK_ENTRIES;
 
@@ -48,6 +49,10 @@ pub enum ShaderError {
         "query `{query}`: its stack needs {needed} bytes of workgroup memory, and {free} are free"
     )]
     WorkgroupMemory { query: String, needed: u64, free: u32 },
+    #[error(
+        "`Backend::Hardware` was asked for, but {NOT_OFFERED}; start from `ShaderConfig::for_device`"
+    )]
+    NoHardware,
     #[error(
         "the shader's header is for format version {found:?}, and this library writes {VERSION}"
     )]

@@ -1,6 +1,6 @@
 //! Joins the WGSL files that a configuration needs, and writes the constants between them.
 
-use super::{QueryConfig, ShaderConfig, StackStorage, Variant};
+use super::{Backend, QueryConfig, ShaderConfig, StackStorage, Variant, hardware};
 use crate::RayFlags;
 
 macro_rules! files {
@@ -23,24 +23,38 @@ const SHARED: &str = files!(
     "stack/begin"
 );
 
-/// Whether the shader reads the iteration count, and whether it limits it.
+/// The calls of a shader that cost something even where they are not made.
 #[derive(Clone, Copy)]
-pub(super) struct Iterations {
-    pub counted: bool,
-    pub limited: bool,
+pub(super) struct Uses {
+    pub counts_iterations: bool,
+    pub limits_iterations: bool,
+    pub shortens_intervals: bool,
+}
+
+impl Uses {
+    pub fn of(source: &str) -> Self {
+        let limits_iterations = source.contains("xrq_set_max_num_iterations");
+        Self {
+            counts_iterations: limits_iterations || source.contains("xrq_current_num_iterations"),
+            limits_iterations,
+            shortens_intervals: source.contains("xrq_shorten_interval"),
+        }
+    }
 }
 
 /// The header for `config`, whose queries have their storage and stack size settled.
-pub(super) fn write(config: &ShaderConfig, iterations: Iterations) -> String {
+pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
     let ShaderConfig { group, binding, .. } = config;
     let mut text = format!(
         "\n// xrq {}\n\n\
          @group({group}) @binding({binding}) var<storage, read> xrq__scene: array<vec4u>;\n\
+         const XRQ__HAS_HARDWARE = {};\n\
          const XRQ__COUNTS_ITERATIONS = {};\n\
          const XRQ__LIMITS_ITERATIONS = {};\n{SHARED}",
         env!("CARGO_PKG_VERSION"),
-        iterations.counted || iterations.limited || config.capture.is_some(),
-        iterations.limited,
+        config.backend == Backend::Hardware,
+        uses.counts_iterations || config.capture.is_some(),
+        uses.limits_iterations,
     );
     for hit in ["candidate", "committed"] {
         text += &files!("query/hit_getters")
@@ -61,7 +75,12 @@ pub(super) fn write(config: &ShaderConfig, iterations: Iterations) -> String {
         text += files!("stack/private");
         text += &format!("const xrq__private_depth = {depth}u;\n");
     }
-    text.extend(config.queries.iter().map(instantiate));
+    let mut search = files!("traverse/software").to_owned();
+    if config.backend == Backend::Hardware {
+        text += &hardware::shared(config, uses.shortens_intervals);
+        search = hardware::search(config);
+    }
+    text.extend(config.queries.iter().map(|query| instantiate(query, &search)));
     let names = config.queries.iter().map(|query| query.name.as_str());
     match config.capture {
         Some(group) => super::capture::add(&text, group, names),
@@ -70,7 +89,7 @@ pub(super) fn write(config: &ShaderConfig, iterations: Iterations) -> String {
 }
 
 /// The functions of one query: its files with the placeholders renamed, and the glue to its hooks.
-fn instantiate(query: &QueryConfig) -> String {
+fn instantiate(query: &QueryConfig, hardware_search: &str) -> String {
     let QueryConfig { name, flags, variant, hooks, .. } = query;
     let storage = match query.storage {
         StackStorage::Private => "xrq__private_",
@@ -78,6 +97,7 @@ fn instantiate(query: &QueryConfig) -> String {
     };
     let mut text = [
         files!("query/trace", "traverse/walk"),
+        hardware_search,
         match hooks.state {
             Some(_) => files!("query/proceed_with_state"),
             None => files!("query/proceed"),

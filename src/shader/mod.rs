@@ -3,15 +3,16 @@
 mod capture;
 mod config;
 mod error;
+pub(crate) mod hardware;
 mod header;
 #[cfg(test)]
 mod layout;
 mod reflect;
 mod stack;
 
-pub use config::{Hooks, QueryConfig, ShaderConfig, StackStorage, Target, Variant};
+pub use config::{Backend, Hooks, QueryConfig, ShaderConfig, StackStorage, Target, Variant};
 pub use error::ShaderError;
-use header::Iterations;
+use header::Uses;
 pub(crate) use reflect::unfinished;
 
 use crate::format::VERSION;
@@ -32,19 +33,16 @@ pub struct Shader {
 pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderError> {
     // Some editors write this mark, which WGSL does not allow.
     let source = source.trim_start_matches('\u{feff}');
-    let iterations = Iterations {
-        counted: source.contains("xrq_current_num_iterations"),
-        limited: source.contains("xrq_set_max_num_iterations"),
-    };
-    let (mut config, warnings) = checked(config)?;
+    let uses = Uses::of(source);
+    let (mut config, mut warnings) = checked(config, uses)?;
     let labels = if config.capture.is_none() { capture::idle_labels(source) } else { "" };
 
     // A draft with the smallest stacks shows which entry points use which query.
-    let mut draft = config.clone();
+    let mut draft = config.clone().with_backend(Backend::Software);
     for query in &mut draft.queries {
         (query.storage, query.stack_size) = (StackStorage::Private, Some(1));
     }
-    let draft = format!("{source}\n{labels}{}", header::write(&draft, iterations));
+    let draft = format!("{source}\n{labels}{}", header::write(&draft, uses));
     let entries = reflect::parse(&draft, source.len())
         .and_then(|module| reflect::entries(&module, &draft, source.len()))
         .map_err(|error| {
@@ -52,8 +50,11 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
         })?;
 
     stack::settle(&mut config, &entries)?;
+    if config.backend == Backend::Hardware {
+        warnings.extend(hardware::exceptions(&config, &entries));
+    }
     let source =
-        format!("{}{source}\n{labels}{}", directives(&config), header::write(&config, iterations));
+        format!("{}{source}\n{labels}{}", directives(&config), header::write(&config, uses));
     let groups = entries.into_iter().flat_map(|entry| entry.groups).collect();
     Ok(Shader { source, config, warnings, groups })
 }
@@ -62,7 +63,9 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
 /// about that text is checked, so the stack is in workgroup memory only if `config` states the
 /// workgroup size, and a stage other than compute then needs [`StackStorage::Private`].
 pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, ShaderError> {
-    let (mut config, warnings) = checked(config)?;
+    let uses =
+        Uses { counts_iterations, limits_iterations: counts_iterations, shortens_intervals: true };
+    let (mut config, warnings) = checked(config, uses)?;
     for query in config.queries.iter_mut().filter(|_| config.workgroup_size.is_none()) {
         if query.storage == StackStorage::Workgroup {
             return Err(ShaderError::UnknownWorkgroupSize { query: query.name.clone() });
@@ -70,8 +73,7 @@ pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, 
         query.storage = StackStorage::Private;
     }
     stack::settle(&mut config, &[])?;
-    let iterations = Iterations { counted: counts_iterations, limited: counts_iterations };
-    let source = format!("{}{}", directives(&config), header::write(&config, iterations));
+    let source = format!("{}{}", directives(&config), header::write(&config, uses));
     Ok(Shader { source, config, warnings, groups: Vec::new() })
 }
 
@@ -92,7 +94,7 @@ impl Shader {
         &self.source
     }
 
-    /// The configuration as it was settled: each query's variant, storage and stack size.
+    /// The configuration as it was settled: the back end, and each query's variant, storage and stack size.
     pub fn config(&self) -> &ShaderConfig {
         &self.config
     }
@@ -137,14 +139,17 @@ impl Shader {
 const ENABLE_SUBGROUPS: &str = "enable subgroups; ";
 
 fn directives(config: &ShaderConfig) -> &'static str {
+    if config.backend == Backend::Hardware {
+        return "enable wgpu_ray_query; ";
+    }
     let votes = config.queries.iter().any(|query| query.variant == Variant::Coherent);
     if votes && config.target == Target::Browser { ENABLE_SUBGROUPS } else { "" }
 }
 
-/// `config` if it is legal, with the variants that the device cannot run replaced.
-fn checked(config: &ShaderConfig) -> Result<(ShaderConfig, Vec<String>), ShaderError> {
+/// `config` if it is legal, with the back end and variants that cannot run replaced.
+fn checked(config: &ShaderConfig, uses: Uses) -> Result<(ShaderConfig, Vec<String>), ShaderError> {
     let mut settled = config.clone();
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(hardware::settle(&mut settled, uses.counts_iterations)?);
     for (index, config) in config.queries.iter().enumerate() {
         let QueryConfig { name, flags, variant, stack_size, hooks, .. } = config;
         check_name("a query", name)?;

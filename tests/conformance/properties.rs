@@ -38,7 +38,7 @@ fn moved(mesh: &[Triangle], place: impl Fn(Vec3) -> Vec3) -> Vec<Geometry> {
 
 /// The rays are offered everything, and must cross a closed surface an odd number of times.
 fn assert_odd_crossings(world: &World, jobs: &[Job], steps: [u32; 2]) {
-    for run in Trial::new(world, jobs).on_edges().runs() {
+    for run in Trial::new(world, jobs).on_edges().in_software().runs() {
         for (job, outcome) in jobs.iter().zip(&run.outcomes) {
             assert!(outcome.offered().len() % 2 == 1, "{job:?} met {:?}", outcome.offered());
         }
@@ -86,7 +86,7 @@ fn scenes_far_from_the_origin_lose_nothing() {
                 let job = Job { tlas: random.0.u32(..2), ..random.job(3.0) };
                 job.from(job.ray.origin + centre)
             });
-            check(Trial::new(&world, &jobs), [25, 80]);
+            check(Trial::new(&world, &jobs).in_software(), [25, 80]);
         }
     });
 }
@@ -108,7 +108,7 @@ fn slivers_are_hit_where_they_are() {
                 let (sliver, origin) = (random.pick(&mesh), random.point() * 2.0);
                 Job::new(origin, random.inside(sliver) - origin)
             });
-            let trial = Trial::new(&World::of([triangles(mesh, 0)]), &jobs);
+            let trial = Trial::new(&World::of([triangles(mesh, 0)]), &jobs).in_software();
             check(if width < 1e-5 { trial.on_edges() } else { trial }, [70, 220]);
         }
     });

@@ -87,8 +87,12 @@ fn library_shaders() -> Vec<(String, String)> {
         let source = compose(&recording, &caller(&plain, false)).unwrap().source().to_owned();
         shaders.push((format!("capture {variant:?}"), source));
         for nearest_hits in [None, Some(4)] {
-            let batch =
-                BatchConfig { variant, nearest_hits, hooks: BatchHooks::alpha(), stack_size: None };
+            let batch = BatchConfig {
+                variant,
+                nearest_hits,
+                hooks: BatchHooks::alpha(),
+                ..BatchConfig::default()
+            };
             let source = batch.compose(config([])).unwrap().source().to_owned();
             shaders.push((format!("batch {variant:?} {nearest_hits:?}"), source));
         }

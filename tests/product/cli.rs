@@ -8,7 +8,7 @@ use xrq::{BuildOptions, Hit, HitStatus};
 
 use crate::rig::holed_model;
 
-const BACKENDS: [&str; 2] = ["--backend software", "--backend cpu"];
+const BACKENDS: [&str; 3] = ["--backend software", "--backend cpu", "--backend best"];
 const MISS: f32 = f32::INFINITY;
 
 /// A floor, and a smaller square above it.
@@ -108,7 +108,7 @@ fn trace_writes_a_hit_for_each_ray_in_the_rays_shape() {
             Hit::MISS,
             Hit { status: HitStatus::Invalid as u32, ..Hit::MISS },
         ];
-        assert!(hits[0].iterations > 0);
+        assert!(hits[0].iterations > 0 || backend.ends_with("best"));
         assert_eq!(Vec::from_iter(hits.iter().map(|&hit| Hit { iterations: 0, ..hit })), expected);
     }
 }
@@ -196,16 +196,18 @@ fn a_built_file_traces_as_its_source() {
 }
 
 #[test]
-fn both_backends_render_the_same_pictures() {
+fn all_backends_render_the_same_pictures() {
     let desk = Desk::new();
     for mode in ["ao", "shadow"] {
         let options = format!(
             "table.obj --mode {mode} --size 37x21 --samples 128 --eye 0,3,6 --target 0,0,0"
         );
-        let [gpu, cpu] = BACKENDS.map(|backend| desk.render(&format!("{options} {backend}")));
+        let [gpu, cpu, best] = BACKENDS.map(|backend| desk.render(&format!("{options} {backend}")));
         assert_eq!(gpu.dimensions(), (37, 21));
-        let difference = gpu.iter().zip(cpu.iter()).map(|(a, b)| u32::from(a.abs_diff(*b)));
-        assert!(difference.sum::<u32>() < 2 * 37 * 21, "{mode}");
+        for other in [cpu, best] {
+            let difference = gpu.iter().zip(other.iter()).map(|(a, b)| u32::from(a.abs_diff(*b)));
+            assert!(difference.sum::<u32>() < 2 * 37 * 21, "{mode}");
+        }
         // The open floor in front is smoothly lit, and the table darkens some of the rest.
         let front: Vec<_> = (0..37).map(|x| gpu[(x, 20)][0]).collect();
         assert!(front.windows(2).all(|pair| pair[0].abs_diff(pair[1]) < 4), "{mode}: {front:?}");

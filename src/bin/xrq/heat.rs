@@ -39,6 +39,9 @@ impl Counter {
             hooks: BatchHooks::alpha(),
             ..BatchConfig::default()
         };
+        if loaded.backend != xrq::Backend::Software {
+            eprintln!("warning: a heat map is traced in software, since hardware counts no steps");
+        }
         let tracer = gpu.checked(|| BatchTracer::new(&gpu.device, &config))?;
         print_warnings(tracer.shader());
         let alpha = loaded.model.alpha.bind_group(&gpu.device, &tracer.hook_layout())?;

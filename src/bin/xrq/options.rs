@@ -40,6 +40,22 @@ pub enum Backend {
     Software,
     /// The host's tracer, which needs no GPU.
     Cpu,
+    /// The GPU's ray tracing hardware, through wgpu's experimental ray query.
+    Hardware,
+    /// Hardware if the GPU has it, else software.
+    Best,
+}
+
+impl Backend {
+    /// `None` for the host's tracer.
+    pub fn on_gpu(self) -> Option<xrq::Backend> {
+        match self {
+            Self::Software => Some(xrq::Backend::Software),
+            Self::Cpu => None,
+            Self::Hardware => Some(xrq::Backend::Hardware),
+            Self::Best => Some(xrq::Backend::Best),
+        }
+    }
 }
 
 #[derive(Args, Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,6 +146,7 @@ pub struct Loaded {
     pub tlas: TlasHandle,
     /// The GPU builder's own scene. The one above is then a copy, which the host can trace.
     built_on_gpu: Option<(Scene, TlasHandle)>,
+    pub backend: xrq::Backend,
     pub build_time: Duration,
 }
 
@@ -142,18 +159,46 @@ impl Loaded {
     pub fn on_gpu_mut(&mut self) -> &mut Scene {
         self.built_on_gpu.as_mut().map_or(&mut self.scene, |(scene, _)| scene)
     }
+
+    /// Sends the scene to `gpu`, and says so if hardware was wanted and cannot trace it.
+    pub fn upload(&mut self, gpu: &Gpu, backend: xrq::Backend) -> Result<()> {
+        self.backend = backend;
+        self.on_gpu_mut().set_backend(backend);
+        gpu.prepare(self.on_gpu_mut())?;
+        let (scene, tlas) = self.on_gpu();
+        if let Some(why) = scene.why_software(tlas)?.filter(|_| backend != xrq::Backend::Software) {
+            eprintln!("warning: the scene is traced in software, since {why}");
+            self.backend = xrq::Backend::Software;
+        }
+        Ok(())
+    }
 }
 
 /// The program's one device, opened when it is first needed.
 #[derive(Default)]
-pub struct Device(pub OnceCell<Gpu>);
+pub struct Device {
+    gpu: OnceCell<Gpu>,
+    backend: xrq::Backend,
+}
+
+impl From<Gpu> for Device {
+    fn from(gpu: Gpu) -> Self {
+        Self { gpu: gpu.into(), ..Self::default() }
+    }
+}
 
 impl Device {
+    pub fn for_backend(backend: Backend) -> Self {
+        Self { backend: backend.on_gpu().unwrap_or_default(), ..Self::default() }
+    }
+
     pub fn gpu(&self) -> Result<&Gpu> {
-        match self.0.get() {
-            Some(gpu) => Ok(gpu),
-            None => Ok(Gpu::new().map(|gpu| self.0.get_or_init(|| gpu))?),
+        if let Some(gpu) = self.gpu.get() {
+            return Ok(gpu);
         }
+        // SAFETY: this is consent to a feature that may have faults, which only `--backend` turns on.
+        let gpu = Gpu::for_backend(self.backend, unsafe { wgpu::ExperimentalFeatures::enabled() })?;
+        Ok(self.gpu.get_or_init(|| gpu))
     }
 }
 
@@ -238,7 +283,7 @@ impl Source {
                 self.name
             );
         }
-        Ok(Loaded { model, scene, tlas, built_on_gpu, build_time })
+        Ok(Loaded { model, scene, tlas, built_on_gpu, backend: xrq::Backend::Software, build_time })
     }
 }
 

@@ -8,7 +8,7 @@ use xrq::AtomicFile;
 use xrq::limits::MAX_PICTURE_SIDE;
 
 use crate::heat::{self, HeatMap};
-use crate::options::{Backend, CameraOptions, Device, TracerOptions, load};
+use crate::options::{CameraOptions, Device, TracerOptions, load};
 use crate::progress::Progress;
 use crate::shading::{Lighting, Mode, Shaded, Shot, shade_on_cpu};
 
@@ -54,10 +54,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     ensure!(heat_max.is_none() || mode == Mode::Heat, "--heat-max needs `--mode heat`");
     let name = || arguments.out.display().to_string();
     let mut file = AtomicFile::create(&arguments.out).with_context(name)?;
-    let device = Device::default();
+    let device = Device::for_backend(arguments.tracer.backend);
     let mut loaded = load(arguments.scene.as_deref(), arguments.tracer.builder, &device)?;
     let shot = Shot { camera: arguments.camera.camera(&loaded)?, size, samples };
-    let gpu = (arguments.tracer.backend == Backend::Software).then(|| device.gpu()).transpose()?;
+    let backend = arguments.tracer.backend.on_gpu();
+    let gpu = backend.map(|_| device.gpu()).transpose()?;
+    if let Some((gpu, backend)) = gpu.zip(backend) {
+        loaded.upload(gpu, backend)?;
+    }
 
     let bar = Progress::new("rendering");
     let progress = |fraction| bar.set(fraction);

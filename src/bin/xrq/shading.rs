@@ -84,12 +84,15 @@ pub struct Shaded {
 
 impl Shaded {
     pub fn new(gpu: &Gpu, query: QueryOptions, loaded: &Loaded) -> Result<Self> {
-        let query = query.config().with_any_hit("xrq_alpha_test");
+        let query = query
+            .config()
+            .with_any_hit("xrq_alpha_test")
+            .with_flags(RayFlags::SKIP_PROCEDURAL_PRIMITIVES);
         let source =
             [include_str!("../../../shaders/kernels/render.wgsl"), Film::WGSL, AlphaTable::WGSL]
                 .concat();
-        let shader =
-            xrq::compose(&ShaderConfig::for_device(&gpu.device).with_queries([query]), &source)?;
+        let config = ShaderConfig::for_device(&gpu.device).with_backend(loaded.backend);
+        let shader = xrq::compose(&config.with_queries([query]), &source)?;
         print_warnings(&shader);
         Ok(gpu.checked(|| {
             let pipeline = shader.create_compute_pipeline(&gpu.device, "main");

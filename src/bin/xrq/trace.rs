@@ -9,7 +9,7 @@ use xrq::import::npy::{HitWriter, RayReader};
 use xrq::limits::MAX_HITS_PER_RAY;
 use xrq::{Batch, BatchConfig, BatchHooks, BatchTracer, Hit, Ray, RayFlags, TraceOptions};
 
-use crate::options::{Backend, Device, Loaded, TracerOptions, load, print_warnings};
+use crate::options::{Device, Loaded, TracerOptions, load, print_warnings};
 use crate::progress::Progress;
 
 const HITS_PER_CHUNK: usize = 1 << 21;
@@ -54,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut rays = RayReader::open(&arguments.rays)?;
     let shape = [rays.shape(), arguments.hits.map(u64::from).as_slice()].concat();
     let mut output = HitWriter::create(&arguments.out, &shape)?;
-    let device = Device::default();
+    let device = Device::for_backend(arguments.tracer.backend);
     let mut loaded = load(Some(&arguments.scene), arguments.tracer.builder, &device)?;
 
     let mut flags = match arguments.cull {
@@ -65,10 +65,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     flags.set(RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH, arguments.any);
     flags.set(RayFlags::FORCE_OPAQUE, arguments.opaque);
     let options = TraceOptions { max_iterations: arguments.max_iterations, ..flags.into() };
-    let on_gpu = match arguments.tracer.backend {
-        Backend::Software => Some(gpu_tracer(device.gpu()?, arguments, &loaded)?),
-        Backend::Cpu => None,
-    };
+    let backend = arguments.tracer.backend.on_gpu();
+    let on_gpu = backend.map(|backend| gpu_tracer(device.gpu()?, backend, arguments, &mut loaded));
+    let on_gpu = on_gpu.transpose()?;
 
     let bar = Progress::new("tracing");
     let chunk_size = HITS_PER_CHUNK / arguments.hits.unwrap_or(1) as usize;
@@ -98,15 +97,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 fn gpu_tracer(
     gpu: &Gpu,
+    mut backend: xrq::Backend,
     arguments: &Arguments,
-    loaded: &Loaded,
+    loaded: &mut Loaded,
 ) -> Result<(BatchTracer, wgpu::BindGroup)> {
+    if backend != xrq::Backend::Software && arguments.max_iterations.is_some() {
+        eprintln!("warning: the rays are traced in software, since hardware cannot limit steps");
+        backend = xrq::Backend::Software;
+    }
+    loaded.upload(gpu, backend)?;
     let xrq::QueryConfig { variant, stack_size, .. } = arguments.tracer.query.config();
     let config = BatchConfig {
         variant,
         stack_size,
         nearest_hits: arguments.hits,
         hooks: BatchHooks::alpha(),
+        backend: loaded.backend,
     };
     let (tracer, alpha) = gpu.checked(|| {
         let tracer = BatchTracer::new(&gpu.device, &config)?;

@@ -5,7 +5,6 @@ mod pending;
 mod plan;
 mod source;
 
-#[cfg(test)]
 pub(crate) use kernels::GROUPS_ACROSS;
 pub(super) use kernels::Kernels;
 pub use kernels::UPDATE_WGSL;
@@ -77,6 +76,7 @@ impl Scene {
             bounds,
             stack_need: u32::MAX,
             owner,
+            revision: 0,
             users: 0,
             work: usize::MAX,
         });

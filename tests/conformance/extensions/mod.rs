@@ -2,6 +2,7 @@
 
 mod depth;
 mod handles;
+mod hardware;
 mod hooks;
 mod iterations;
 mod nearest;

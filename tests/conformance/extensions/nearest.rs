@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use xrq::{Batch, BatchConfig, BatchHooks, BatchTracer, Hit, HitStatus, Variant};
+use xrq::{Backend, Batch, BatchConfig, BatchHooks, BatchTracer, Hit, HitStatus, Variant};
 
 use crate::harness::built::{BUILDERS, Built};
 use crate::harness::cpu_probe;
@@ -43,21 +43,27 @@ fn a_shortened_interval_keeps_its_end_and_drops_what_lies_beyond() {
 }
 
 /// They take every other non-opaque triangle for solid.
-static TRACERS: LazyLock<[BatchTracer; 4]> = LazyLock::new(|| {
+static TRACERS: LazyLock<[BatchTracer; 5]> = LazyLock::new(|| {
     let wgsl = "fn is_even(q: ptr<function, XboxRayQuery>) -> bool {
         return (xrq_candidate_instance_index(q) + xrq_candidate_primitive_index(q)) % 2u == 0u;
     }";
     let hooks =
         BatchHooks { wgsl: wgsl.into(), is_solid: Some("is_even".into()), intersection: None };
     let configs = [
-        (Variant::ShortStack, Some(1), 4),
-        (Variant::ShortStackNoMultibox, None, 1),
-        (Variant::LongStack, None, 20),
-        (Variant::Coherent, Some(2), 3),
+        (Variant::ShortStack, Some(1), 4, Backend::Software),
+        (Variant::ShortStackNoMultibox, None, 1, Backend::Software),
+        (Variant::LongStack, None, 20, Backend::Software),
+        (Variant::Coherent, Some(2), 3, Backend::Software),
+        (Variant::ShortStack, None, 3, Backend::Best),
     ];
-    configs.map(|(variant, stack_size, count)| {
-        let config =
-            BatchConfig { variant, stack_size, nearest_hits: Some(count), hooks: hooks.clone() };
+    configs.map(|(variant, stack_size, count, backend)| {
+        let config = BatchConfig {
+            variant,
+            stack_size,
+            nearest_hits: Some(count),
+            hooks: hooks.clone(),
+            backend,
+        };
         BatchTracer::new(&GPU.device, &config).unwrap()
     })
 });

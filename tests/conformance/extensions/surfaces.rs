@@ -117,7 +117,12 @@ fn assert_spawns_cleanly(random: &mut Random, cases: &[Case]) {
         }));
     }
 
-    for run in Trial::new(&world, &jobs).on_edges().runs().filter(Run::has_details) {
+    for run in Trial::new(&world, &jobs)
+        .on_edges()
+        .with_the_drivers_rounding()
+        .runs()
+        .filter(Run::has_details)
+    {
         assert!(run.names().chunks(RAYS).all(|names| names.iter().flatten().count() > RAYS / 2));
         let (mut spawned, mut expected) = (Vec::new(), Vec::new());
         for (job, outcome) in

@@ -34,7 +34,7 @@ fn beside_the_first(
     compare: impl Fn(&Run, &Run),
 ) {
     let (mut first, mut count) = (None, 0);
-    for run in runs(world, jobs).filter(Run::is_shader) {
+    for run in Trial::new(world, jobs).in_software().runs().filter(Run::is_shader) {
         if run.setup() == Some(&PROBES[0].setup) {
             first = Some(run);
         } else if is_tested(&run) {

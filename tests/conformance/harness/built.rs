@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use xrq::glam::{Vec3, Vec4};
 use xrq::{
-    Archive, Blas, Boxes, BuildOptions, Builder, GeometryFlags, Instance, InstanceFlags, Scene,
-    TlasHandle, TlasOptions, Triangles, wgpu,
+    Archive, Backend, Blas, Boxes, BuildOptions, Builder, GeometryFlags, Instance, InstanceFlags,
+    Scene, TlasHandle, TlasOptions, Triangles, wgpu,
 };
 
 use super::job::Job;
@@ -104,6 +104,7 @@ impl Built {
     pub fn from_archive(world: &World, builder: Builder, archive: &Archive) -> Self {
         let mut scene = Scene::new();
         let (_, tlases) = archive.add_to(&mut scene).unwrap();
+        scene.set_backend(Backend::Best);
         GPU.prepare(&mut scene).unwrap();
         Self { builder, scene, tlases, tiles: world.tiles() }
     }

@@ -3,15 +3,24 @@
 use std::sync::LazyLock;
 
 use xrq::blocking::{self, Gpu};
-use xrq::{QueryConfig, Scene, Shader, ShaderConfig, Variant, wgpu};
+use xrq::{Backend, QueryConfig, Scene, Shader, ShaderConfig, Variant, wgpu};
 
-/// It has wgpu's default limits, which are all that the library may need.
+/// It has wgpu's default limits, which are all that the library may need, and ray queries if the
+/// adapter does.
 pub static GPU: LazyLock<Gpu> = LazyLock::new(|| {
     let adapter = blocking::adapter().unwrap();
-    let required_limits = wgpu::Limits::default();
-    Gpu::open(&adapter, &wgpu::DeviceDescriptor { required_limits, ..Gpu::descriptor(&adapter) })
-        .unwrap()
+    let mut descriptor = Gpu::descriptor(&adapter);
+    descriptor.required_limits =
+        wgpu::Limits::default().using_acceleration_structure_values(adapter.limits());
+    descriptor.required_features |= adapter.features() & wgpu::Features::EXPERIMENTAL_RAY_QUERY;
+    // SAFETY: this only accepts that ray queries may have faults.
+    descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+    Gpu::open(&adapter, &descriptor).unwrap()
 });
+
+pub fn has_hardware() -> bool {
+    ShaderConfig::for_device(&GPU.device).hardware_tlases > 0
+}
 
 const PICTURE_WIDTH: u32 = 64;
 const PICTURE_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::R8Unorm;
@@ -36,6 +45,15 @@ pub struct Kernel {
 impl Kernel {
     /// `wgsl` declares the array `jobs` and `fn run(index: u32)`.
     pub fn new(queries: impl IntoIterator<Item = QueryConfig>, wgsl: &str, stage: Stage) -> Self {
+        Self::on(Backend::Software, queries, wgsl, stage)
+    }
+
+    pub fn on(
+        backend: Backend,
+        queries: impl IntoIterator<Item = QueryConfig>,
+        wgsl: &str,
+        stage: Stage,
+    ) -> Self {
         let entry = match stage {
             Stage::Compute(width, height) => format!(
                 "@compute @workgroup_size({width}, {height})
@@ -56,8 +74,10 @@ impl Kernel {
                 }}"
             ),
         };
-        let config = ShaderConfig::for_device(&GPU.device).with_queries(queries);
+        let config =
+            ShaderConfig::for_device(&GPU.device).with_backend(backend).with_queries(queries);
         let shader = xrq::compose(&config, &format!("{wgsl}\n{entry}")).unwrap();
+        assert_eq!(shader.config().backend, backend);
         for (asked, settled) in config.queries.iter().zip(&shader.config().queries) {
             let falls_back = asked.variant == Variant::Coherent && !config.subgroups;
             assert!(asked.variant == settled.variant || falls_back, "{:?}", shader.warnings());

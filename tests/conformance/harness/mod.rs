@@ -16,3 +16,9 @@ pub fn report_skip(what: &str) {
     use std::io::Write;
     std::io::stderr().write_all(format!("SKIPPED: {what}\n").as_bytes()).unwrap();
 }
+
+/// Says that a test which needs the driver's ray queries was skipped, if it may be.
+pub fn report_no_ray_query(what: &str) {
+    assert!(!std::env::var("XRQ_REQUIRE_RAY_QUERY").is_ok_and(|value| value == "1"), "{what}");
+    report_skip(what);
+}

@@ -91,7 +91,8 @@ pub struct Ending {
     pub invalid: u32,
     /// Whether any candidate getter gave other than zero at the end.
     pub has_candidate: u32,
-    pub padding: [u32; 2],
+    pub used_hardware: u32,
+    pub padding: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use xrq::{Hooks, QueryConfig, RayFlags, StackStorage, Variant};
+use xrq::{Backend, Hooks, QueryConfig, RayFlags, StackStorage, Variant};
 
 use super::built::Built;
 use super::job::{JOB_WGSL, Job};
@@ -32,6 +32,7 @@ pub enum Form {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Setup {
+    pub backend: Backend,
     pub variant: Variant,
     pub stack_size: Option<u32>,
     pub form: Form,
@@ -67,6 +68,12 @@ pub static PROBES: [Probe; 12] = {
         Probe::new(Coherent, Some(2), Loop, Fragment),
     ]
 };
+
+/// The forms that hardware serves, in both stages.
+pub static HARDWARE_PROBES: [Probe; 2] = [
+    Probe::new(Variant::ShortStack, None, Form::Hooks, WIDE).on_hardware(),
+    Probe::new(Variant::ShortStack, None, Form::HooksWithoutState, Stage::Fragment).on_hardware(),
+];
 
 impl Setup {
     /// Mesa 22 takes ten seconds to compile a probe that calls every getter, so there only two do.
@@ -128,6 +135,7 @@ impl Setup {
 impl Probe {
     pub const fn new(variant: Variant, stack_size: Option<u32>, form: Form, stage: Stage) -> Self {
         let setup = Setup {
+            backend: Backend::Software,
             variant,
             stack_size,
             form,
@@ -143,6 +151,11 @@ impl Probe {
     pub const fn not_counting(mut self) -> Self {
         self.setup.counts = false;
         self
+    }
+
+    pub const fn on_hardware(mut self) -> Self {
+        self.setup.backend = Backend::Hardware;
+        self.not_counting()
     }
 
     const fn in_workgroup(mut self) -> Self {
@@ -162,7 +175,8 @@ impl Probe {
 
     pub fn kernel(&self) -> &Kernel {
         let setup = &self.setup;
-        self.kernel.get_or_init(|| Kernel::new([setup.query()], &setup.wgsl(), setup.stage))
+        self.kernel
+            .get_or_init(|| Kernel::on(setup.backend, [setup.query()], &setup.wgsl(), setup.stage))
     }
 
     /// `room` is a guess at the most candidates of any job.

@@ -3,12 +3,13 @@
 use std::ops::Index;
 use std::rc::Rc;
 
-use xrq::{Archive, Builder, Variant};
+use xrq::{Archive, Backend, Builder, Variant};
 
 use super::built::{self, BUILDERS, Built};
 use super::job::{Job, LEAVE, NO_LIMIT};
+use super::kernel::has_hardware;
 use super::outcome::{NOTHING, Outcome};
-use super::probe::{PROBES, Probe, Setup};
+use super::probe::{HARDWARE_PROBES, PROBES, Probe, Setup};
 use super::{cpu_probe, verify};
 use crate::truth::compare::{self, FEW};
 use crate::truth::getters::Getters;
@@ -22,7 +23,7 @@ pub struct Trial {
     reference: Rc<Reference>,
     jobs: Vec<Job>,
     archives: Option<[Archive; 2]>,
-    probes: &'static [Probe],
+    probes: Vec<&'static Probe>,
     leeway: Leeway,
 }
 
@@ -30,6 +31,7 @@ pub struct Trial {
 struct Leeway {
     excused_share: f64,
     long_stack_overflows: bool,
+    verifies_hardware: bool,
 }
 
 /// The verified outcomes of one tracer. If a test fails while it lives, it says which that is.
@@ -61,8 +63,15 @@ impl Trial {
             reference: Rc::new(Reference::new(world.clone())),
             jobs: jobs.to_vec(),
             archives: None,
-            probes: &PROBES,
-            leeway: Leeway { excused_share: FEW, long_stack_overflows: false },
+            probes: PROBES
+                .iter()
+                .chain(HARDWARE_PROBES.iter().filter(|_| has_hardware()))
+                .collect(),
+            leeway: Leeway {
+                excused_share: FEW,
+                long_stack_overflows: false,
+                verifies_hardware: true,
+            },
         }
     }
 
@@ -78,8 +87,21 @@ impl Trial {
         self
     }
 
+    /// For scenes in which a driver rounds more than the reference allows: the test itself must judge
+    /// the outcomes on hardware.
+    pub fn with_the_drivers_rounding(mut self) -> Self {
+        self.leeway.verifies_hardware = false;
+        self
+    }
+
     pub fn on_probes(self, probes: &'static [Probe]) -> Self {
-        Self { probes, ..self }
+        Self { probes: probes.iter().collect(), ..self }
+    }
+
+    /// For what this library promises and drivers do not: edges, slivers and far ranges (V4, V13).
+    pub fn in_software(mut self) -> Self {
+        self.probes.retain(|probe| probe.setup.backend == Backend::Software);
+        self
     }
 
     /// Traces other structures, which are to behave as the world does.
@@ -102,7 +124,7 @@ impl Trial {
                 !is_refused && (setup.counts || !is_limited)
             };
             let cpu = jobs.iter().all(cpu_probe::can_run).then_some(None);
-            let tracers = cpu.into_iter().chain(probes.iter().filter(can_run).map(Some));
+            let tracers = cpu.into_iter().chain(probes.iter().copied().filter(can_run).map(Some));
             plan.extend(tracers.map(|probe| (probe, built.clone())));
         }
         let meetings: Vec<_> = jobs.iter().map(|job| reference.meetings(job)).collect();
@@ -124,6 +146,9 @@ impl Run {
             Some(probe) => probe.trace(&self.built, jobs, room),
             None => jobs.iter().map(|job| cpu_probe::trace(&self.built, job)).collect(),
         };
+        if self.is_hardware() && !self.leeway.verifies_hardware {
+            return;
+        }
         let may_overflow = self.leeway.long_stack_overflows && self.is(Variant::LongStack);
         let verify = |(index, (job, outcome)): (usize, (&Job, &Outcome))| {
             let job = job.flags(self.setup().map_or(0, |setup| setup.fixed_flags));
@@ -154,6 +179,10 @@ impl Run {
 
     pub fn is_shader(&self) -> bool {
         self.probe.is_some()
+    }
+
+    pub fn is_hardware(&self) -> bool {
+        self.setup().is_some_and(|setup| setup.backend == Backend::Hardware)
     }
 
     pub fn is(&self, variant: Variant) -> bool {

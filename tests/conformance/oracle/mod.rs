@@ -8,7 +8,7 @@ use xrq::glam::Vec2;
 use crate::harness::job::*;
 use crate::harness::outcome::{NOTHING, Outcome, TRIANGLE};
 use crate::harness::random::for_seeds;
-use crate::harness::report_skip;
+use crate::harness::report_no_ray_query;
 use crate::harness::trial::runs;
 use crate::truth::compare::assert_few_excused;
 use crate::truth::reference::{Meeting, Reference};
@@ -53,8 +53,7 @@ fn v1_to_v14_random_scenes_agree_with_wgpus_ray_query() {
         Ok(driver) => driver,
         Err(adapter) => {
             let message = format!("the comparison with wgpu's ray query, which {adapter} lacks");
-            assert!(!std::env::var("XRQ_REQUIRE_RAY_QUERY").is_ok_and(|v| v == "1"), "{message}");
-            return report_skip(&message);
+            return report_no_ray_query(&message);
         }
     };
     for_seeds(|random| {

@@ -201,7 +201,8 @@ fn b8_input_past_a_limit_is_refused() {
 
     let edge = limits::MAX_COORDINATE;
     let largest = [vec3(-edge, -edge, edge), vec3(edge, -edge, edge), vec3(0.0, edge, edge)];
-    for run in runs(&World::of([triangles([largest], 0)]), &[Job::new(Vec3::Z * -edge, Vec3::Z)]) {
+    let (world, job) = (World::of([triangles([largest], 0)]), Job::new(Vec3::Z * -edge, Vec3::Z));
+    for run in Trial::new(&world, &[job]).in_software().runs() {
         assert_eq!(run.ts(), [2.0 * edge]);
     }
 }

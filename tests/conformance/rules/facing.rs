@@ -136,7 +136,7 @@ fn w7_a_shared_edge_or_vertex_belongs_to_exactly_one_triangle() {
     }
     let points = (1..8).flat_map(|i| (1..8).map(move |j| vec3(i as f32, j as f32, 0.0) * 0.5));
     let jobs: Vec<_> = points.flat_map(through).collect();
-    for run in Trial::new(&World::of([triangles(mesh, 0)]), &jobs).on_edges().runs() {
+    for run in Trial::new(&World::of([triangles(mesh, 0)]), &jobs).on_edges().in_software().runs() {
         assert_eq!(run.each(|outcome| outcome.offered().len()), vec![1; jobs.len()]);
     }
 }
@@ -149,7 +149,7 @@ fn w8_each_surface_through_an_edge_or_vertex_is_hit_once() {
     let jobs = &through(Vec3::ZERO);
     let primitives =
         |outcome: &Outcome| outcome.offered().iter().map(|name| name[2]).collect::<Vec<_>>();
-    for run in Trial::new(&World::of([triangles(pages, 0)]), jobs).on_edges().runs() {
+    for run in Trial::new(&World::of([triangles(pages, 0)]), jobs).on_edges().in_software().runs() {
         for side in run.each(primitives) {
             assert!(side == [0, 1, 2] || side == [3, 4], "{side:?}");
         }
@@ -159,7 +159,7 @@ fn w8_each_surface_through_an_edge_or_vertex_is_hit_once() {
         fan().into_iter().map(move |t| t.map(|p| p.with_z(p.abs().max_element() * slope)))
     };
     let cones = triangles([0.0, 0.125, -0.125].into_iter().flat_map(cone), 0);
-    for run in Trial::new(&World::of([cones]), jobs).on_edges().runs() {
+    for run in Trial::new(&World::of([cones]), jobs).on_edges().in_software().runs() {
         for hits in run.each(primitives) {
             assert!(hits.iter().map(|primitive| primitive / 8).eq(0..3), "{hits:?}");
         }
@@ -173,7 +173,9 @@ fn w9_the_owner_of_an_edge_follows_from_the_ray_alone() {
     let points = fan().into_iter().map(|t| t[1] * 0.5).chain([Vec3::ZERO]);
     let jobs: Vec<_> = points.flat_map(through).collect();
     let mut owners = None;
-    for run in Trial::new(&World::of_each(ORDERS.map(reordered)), &jobs).on_edges().runs() {
+    for run in
+        Trial::new(&World::of_each(ORDERS.map(reordered)), &jobs).on_edges().in_software().runs()
+    {
         let offered = run.each(Outcome::offered);
         for names in &offered {
             assert_eq!(*names, [0, 1, 2, 3, 4, 5].map(|instance| [instance, 0, names[0][2]]));

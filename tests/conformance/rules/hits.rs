@@ -82,7 +82,8 @@ fn h5_the_no_duplicate_flag_offers_a_triangle_once_for_each_instance() {
     for flags in [0, NO_DUPLICATE] {
         let (world, jobs) = skimmed_slivers(flags);
         for run in runs(&world, &jobs) {
-            let is_split = flags == 0 && run.built.builder == Builder::Offline;
+            let is_split =
+                flags == 0 && run.built.builder == Builder::Offline && !run.is_hardware();
             assert_eq!(run.each(repeats).iter().any(|&count| count > 0), is_split);
             for offered in run.each(Outcome::offered) {
                 let (first, second) = offered.split_at(offered.len() / 2);

@@ -9,7 +9,7 @@ use xrq::{
 use crate::harness::built::{Built, instance, upload, weld};
 use crate::harness::job::{JOB, Job};
 use crate::harness::kernel::GPU;
-use crate::harness::probe::PROBES;
+use crate::harness::probe::{HARDWARE_PROBES, PROBES};
 use crate::harness::random::{Random, for_seeds};
 use crate::truth::compare::{FEW, assert_few_excused, nearest};
 use crate::truth::reference::Reference;
@@ -56,8 +56,12 @@ fn with_gpu_triangles<T>(
         .map(|(p, i)| (padded(p), upload(&narrow(i)), 2 + 2 * i.len() as u64))
         .collect();
     let geometries = buffers.iter().map(|(positions, indices, end)| {
-        GpuTriangles::indexed(vertices(positions), indices.slice(2..*end), wgpu::IndexFormat::Uint16)
-            .opaque()
+        GpuTriangles::indexed(
+            vertices(positions),
+            indices.slice(2..*end),
+            wgpu::IndexFormat::Uint16,
+        )
+        .opaque()
     });
     call(&geometries.collect::<Vec<_>>())
 }
@@ -116,9 +120,11 @@ fn placed(meshes: &[Mesh], placement: &Placement) -> Instance<BlasHandle> {
     instance(placement).map_blas(|mesh| meshes[mesh].blas)
 }
 
-/// Prepares the scene and holds a stack of two entries to the reference. Gives each t, or 0 for a
+/// Prepares the scene and holds a stack of two entries, and any hardware, to the reference.
+/// Gives each t, or 0 for a
 /// miss, and whether the ray was excused.
 fn check(built: &mut Built, world: World, jobs: &[Job]) -> Vec<(f32, bool)> {
+    built.scene.set_backend(xrq::Backend::Best);
     GPU.prepare(&mut built.scene).unwrap();
     built.tiles = world.tiles();
     let reference = Reference::new(world);
@@ -128,6 +134,9 @@ fn check(built: &mut Built, world: World, jobs: &[Job]) -> Vec<(f32, bool)> {
             .unwrap_or_else(|fault| panic!("{job:?}: {fault}"));
         (outcome.hit().hit_name().map_or(0.0, |_| outcome.hit().t), excused)
     };
+    if crate::harness::kernel::has_hardware() {
+        jobs.iter().zip(HARDWARE_PROBES[0].trace(built, jobs, 4)).map(judge).for_each(drop);
+    }
     jobs.iter().zip(outcomes).map(judge).collect()
 }
 

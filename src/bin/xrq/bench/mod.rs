@@ -92,7 +92,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let table = rows.iter().fold(format!("{adapter}\n"), |table, row| table + &row.to_string());
         return print(arguments, &serde_json::json!({ "adapter": adapter, "rows": rows }), &table);
     }
-    let device = Device(gpu.clone().into());
+    let device = Device::from(gpu.clone());
     let key = |setup: &Setup| (setup.trees.clone(), setup.builder, setup.open_instances);
     let mut scenes = BTreeMap::new();
     for (_, setup) in &setups {

@@ -38,6 +38,7 @@ struct Ending {
     cut_short: u32,
     invalid: u32,
     has_candidate: u32,
+    used_hardware: u32,
 }
 
 struct State {
@@ -192,5 +193,6 @@ fn run(index: u32) {
     end.pauses = pauses;
     end.cut_short = u32(xrq_was_cut_short(&q));
     end.invalid = u32(xrq_is_invalid(&q));
+    end.used_hardware = u32(xrq_used_hardware(&q));
     end.has_candidate = u32(has_candidate(&q));
 }
