@@ -8,7 +8,7 @@ DRIVER_DIRS := /etc /usr/share /usr/local/share $(HOME)/.local/share
 DRIVERS := $(VK_DRIVER_FILES)$(VK_ICD_FILENAMES)$(wildcard $(DRIVER_DIRS:=/vulkan/icd.d/*.json))
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test driver
+.PHONY: demo test web driver
 
 demo: driver
 	cargo run --release --example ao
@@ -23,6 +23,15 @@ test: driver
 	cargo run --quiet --features cli --example shadows -- \
 		--size 64x36 --samples 2 --out "$(PICTURES)/shadows.png" --capture "$(PICTURES)/shadows.xrq"
 	cargo run --quiet --features cli -- inspect "$(PICTURES)/shadows.xrq" | grep ' same, 0 different, 0 unchecked'
+
+# The web example, into web/orbit/pkg. It needs Rust's wasm32-unknown-unknown target.
+WEB_PROFILE := release
+WEB_TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+WEB_CARGO := --manifest-path web/Cargo.toml --target-dir "$(WEB_TARGET)"
+web:
+	cargo build $(WEB_CARGO) --target wasm32-unknown-unknown --profile $(WEB_PROFILE)
+	cargo run $(WEB_CARGO) --package bindgen -- \
+		"$(WEB_TARGET)/wasm32-unknown-unknown/$(WEB_PROFILE:dev=debug)/orbit.wasm" web/orbit/pkg
 
 driver:
 ifeq ($(DRIVERS),)

@@ -5,6 +5,7 @@ mod build {
     mod input;
     mod meshes;
     mod progress;
+    mod slices;
     mod structure;
     mod trees;
 }

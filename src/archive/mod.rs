@@ -1,4 +1,7 @@
 //! Saved structures: the `.xrq` file. `docs/format.md` lays it out.
+//!
+//! The file holds a scene's buffer, ready for a program in any language to upload, and then what it
+//! takes to turn that back into BLASes and instances.
 
 mod words;
 
@@ -8,11 +11,11 @@ use std::path::{Path, PathBuf};
 use glam::Affine3A;
 use words::Words;
 
-use crate::format::{Row, TreeError, VERSION};
+use crate::format::{Node, Row, TreeError, VERSION};
 use crate::limits::MAX_SCENE_BYTES;
 use crate::{
-    AtomicFile, Blas, BlasHandle, Builder, Instance, InstanceFlags, Scene, SceneError, TlasHandle,
-    TlasOptions,
+    Aabb, AtomicFile, Blas, BlasHandle, Builder, Instance, InstanceFlags, Scene, SceneError,
+    TlasHandle, TlasOptions,
 };
 
 /// The high byte and the line ends show up a transfer that treated the file as text.
@@ -34,8 +37,8 @@ pub struct Archive {
     pub user_data: Vec<u32>,
 }
 
-/// What is wrong with the bytes of an archive.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+/// What is wrong with an archive, or with its bytes.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message describes its variant")]
 pub enum ArchiveError {
@@ -51,6 +54,10 @@ pub enum ArchiveError {
     Malformed { fault: &'static str },
     #[error("BLAS {blas}, {fault}")]
     Tree { blas: usize, fault: TreeError },
+    #[error("TLAS {tlas}, {fault}")]
+    Tlas { tlas: usize, fault: TreeError },
+    #[error(transparent)]
+    Scene(#[from] SceneError),
 }
 
 /// Why a file could not be loaded or saved.
@@ -83,11 +90,8 @@ impl Archive {
     /// Writes a file. On any failure an existing one stays as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
         let path = path.as_ref();
-        let bytes = self.to_bytes();
-        if bytes.len() as u64 > MAX_FILE_BYTES {
-            let cause = ArchiveError::TooLarge { size_bytes: bytes.len() as u64 };
-            return Err(FileError::Archive { path: path.to_owned(), cause });
-        }
+        let bytes =
+            self.to_bytes().map_err(|cause| FileError::Archive { path: path.to_owned(), cause })?;
         let written = AtomicFile::create(path).and_then(|mut file| {
             file.write_all(&bytes)?;
             file.commit()
@@ -95,12 +99,22 @@ impl Archive {
         written.map_err(|cause| FileError::Io { path: path.to_owned(), cause })
     }
 
-    /// The bytes of the file.
-    pub fn to_bytes(&self) -> Vec<u8> {
+    /// The bytes of the file. They hold the scene's buffer, so this builds the TLASes, and fails
+    /// where [`add_to`](Self::add_to) would.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, ArchiveError> {
+        let mut scene = Scene::new();
+        let (_, tlases) = self.add_to(&mut scene)?;
+        let bounds = tlases.first().map_or(Ok(Aabb::EMPTY), |&tlas| scene.bounds(tlas))?;
         let mut bytes = MAGIC.to_vec();
         let mut put =
             |words: &[u32]| bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
-        put(&[VERSION, self.blases.len() as u32]);
+        put(&[VERSION, tlases.first().map_or(0, |tlas| tlas.id())]);
+        put(&bytemuck::cast::<_, [u32; 6]>(bounds));
+        put(&[scene.rows().len() as u32]);
+        put(scene.rows().as_flattened());
+        put(&[self.user_data.len() as u32]);
+        put(&self.user_data);
+        put(&[self.blases.len() as u32]);
         for blas in &self.blases {
             let Blas { node_count, geometry_count, primitive_count, stack_need, offline, .. } =
                 *blas;
@@ -114,11 +128,11 @@ impl Archive {
                 blas.source_rows,
                 blas.rows.len() as u32,
             ]);
-            put(blas.rows.as_flattened());
         }
         put(&[self.tlases.len() as u32]);
-        for (instances, options) in &self.tlases {
+        for ((instances, options), tlas) in self.tlases.iter().zip(tlases) {
             put(&[
+                tlas.id(),
                 (options.builder == Builder::Offline).into(),
                 options.open_instances.into(),
                 instances.len() as u32,
@@ -135,10 +149,11 @@ impl Archive {
                 put(&instance.transform.to_cols_array().map(f32::to_bits));
             }
         }
-        put(&[self.user_data.len() as u32]);
-        put(&self.user_data);
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        bytes
+        match bytes.len() as u64 {
+            size_bytes if size_bytes > MAX_FILE_BYTES => Err(ArchiveError::TooLarge { size_bytes }),
+            _ => Ok(bytes),
+        }
     }
 
     /// Reads the bytes of a file, checking the checksum and then every tree.
@@ -155,20 +170,46 @@ impl Archive {
         }
 
         let mut words = Words::new(body);
-        let mut archive = Self::default();
-        for blas in 0..words.next()? as usize {
-            archive.blases.push(read_blas(&mut words)?);
-            archive.blases[blas].validate().map_err(|fault| ArchiveError::Tree { blas, fault })?;
+        let (first_tlas, bounds) = (words.next()?, bytemuck::cast(words.array::<6>()?));
+        let rows: Vec<Row> = words.list()?.collect();
+        if size_of_val(&*rows) as u64 > MAX_SCENE_BYTES {
+            return Err(ArchiveError::Malformed { fault: "it is larger than a scene can be" });
         }
-        for _ in 0..words.next()? {
+        let mut archive =
+            Self { user_data: words.list()?.map(|[word]| word).collect(), ..Self::default() };
+
+        // The BLASes must lie just as a new scene lays them out.
+        let (mut scene, mut blases) = (Scene::new(), Vec::new());
+        for index in 0..words.next()? as usize {
+            let blas = read_blas(&mut words, rows.get(scene.rows().len()..).unwrap_or_default())?;
+            blas.validate().map_err(|fault| ArchiveError::Tree { blas: index, fault })?;
+            blases.push(scene.add_blas(&blas)?);
+            archive.blases.push(blas);
+        }
+        let mut stored = scene
+            .stored_tlases(&rows)
+            .ok_or(ArchiveError::Malformed { fault: "the rows around the BLASes are wrong" })?;
+
+        let mut first = 0;
+        for tlas in 0..words.next()? as usize {
+            let id = words.next()?;
             let builder = if words.flag()? { Builder::Offline } else { Builder::Runtime };
             let options = TlasOptions { builder, open_instances: words.flag()? };
-            let instances = words
-                .list::<INSTANCE_WORDS>()?
-                .map(|words| read_instance(words, archive.blases.len()));
-            archive.tlases.push((instances.collect::<Result<_, _>>()?, options));
+            let instances = words.list()?.map(|words| read_instance(words, blases.len()));
+            let instances: Vec<_> = instances.collect::<Result<_, _>>()?;
+            let placed = stored.place(&Instance::resolve(&instances, &blases)?)?;
+            stored
+                .check(id, &placed, (tlas == 0).then_some(bounds))
+                .map_err(|fault| ArchiveError::Tlas { tlas, fault })?;
+            first = if tlas == 0 { id } else { first };
+            archive.tlases.push((instances, options));
         }
-        archive.user_data = words.list()?.map(|[word]| word).collect();
+        if first_tlas != first {
+            return Err(ArchiveError::Malformed { fault: "the first TLAS's id is wrong" });
+        }
+        if !stored.is_all_checked() {
+            return Err(ArchiveError::Malformed { fault: "some rows belong to no tree" });
+        }
         words.finish()?;
         Ok(archive)
     }
@@ -215,13 +256,15 @@ impl Instance<usize> {
     }
 }
 
-fn read_blas(words: &mut Words<'_>) -> Result<Blas, ArchiveError> {
+/// The BLAS that `words` describe, at the start of `rows`.
+fn read_blas(words: &mut Words<'_>, rows: &[Row]) -> Result<Blas, ArchiveError> {
     let [node_count, geometry_count, primitive_count, stack_need] = words.array()?;
     let (offline, updatable, source_rows) = (words.flag()?, words.flag()?, words.next()?);
-    let rows: Vec<Row> = words.list()?.collect();
-    if size_of_val(&*rows) as u64 > MAX_SCENE_BYTES {
-        return Err(ArchiveError::Malformed { fault: "a BLAS is larger than a scene can be" });
-    }
+    let rows = rows.get(..words.next()? as usize).filter(|rows| rows.len() >= Node::ROWS as usize);
+    let mut rows =
+        rows.ok_or(ArchiveError::Malformed { fault: "a BLAS's rows are missing" })?.to_vec();
+    // A scene marks the root.
+    Node::at_mut(&mut rows, 0).reserved = [0; 3];
     Ok(Blas {
         rows,
         node_count,

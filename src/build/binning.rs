@@ -17,7 +17,7 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    const EMPTY: Self = Self { bounds: Bounds::EMPTY, keys: [Vec4::MAX, Vec4::MIN] };
+    pub const EMPTY: Self = Self { bounds: Bounds::EMPTY, keys: [Vec4::MAX, Vec4::MIN] };
 
     pub fn of(leaves: &[Entry]) -> Self {
         let block = |leaves: &[Entry]| {
@@ -28,7 +28,7 @@ impl Summary {
     }
 
     #[inline]
-    fn union(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         let keys = [self.keys[0].min(other.keys[0]), self.keys[1].max(other.keys[1])];
         Self { bounds: self.bounds.union(other.bounds), keys }
     }
@@ -120,6 +120,11 @@ impl ObjectSplit {
         let all_small = summary.keys[1].w < summary.bounds.extent().max_element() / 8.0;
         let step = if all_small && !exact { (leaves.len().isqrt() / 16) | 1 } else { 1 };
         let bins = fold_blocks(leaves, |block| Bins::of(block, step, &grid), Bins::merge);
+        Self::cheapest(grid, &bins, summary)
+    }
+
+    #[inline]
+    fn cheapest(grid: Grid, bins: &Bins, summary: &Summary) -> Option<Self> {
         let scale = Scale::within(summary.bounds);
         // An empty side has an infinite area and no leaves, and NaN never compares as cheaper.
         let add = |(boxes, counts): &mut ([Bounds; 4], Vec4), bin: usize| {
@@ -149,6 +154,29 @@ impl ObjectSplit {
             (self.grid, 1 << self.key, Vec4::splat(Grid::ROUND + self.bin as f32));
         let goes_first = move |leaf: &Entry| grid.places(leaf).cmplt(limit).bitmask() & lane != 0;
         partition(leaves, goes_first, Summary::of, Summary::union)
+    }
+}
+
+/// Finds an [`ObjectSplit`] for leaves that come a block at a time.
+pub(super) struct Tally {
+    summary: Summary,
+    grid: Grid,
+    bins: Bins,
+}
+
+impl Tally {
+    /// `summary` is that of all the blocks.
+    pub fn new(summary: Summary) -> Self {
+        let grid = Grid::new(&summary, BINS);
+        Self { summary, grid, bins: Bins::of(&[], 1, &grid) }
+    }
+
+    pub fn with(self, block: &[Entry]) -> Self {
+        Self { bins: self.bins.merge(Bins::of(block, 1, &self.grid)), ..self }
+    }
+
+    pub fn split(&self) -> Option<ObjectSplit> {
+        ObjectSplit::cheapest(self.grid, &self.bins, &self.summary)
     }
 }
 

@@ -76,9 +76,18 @@ impl<'a, G: Geometry> Input<'a, G> {
         stage: &Stage,
         map: impl Fn(u32, Bounds) -> T + Sync,
     ) -> Result<Vec<T>, BuildError> {
+        self.map_active_in(0..self.primitive_count, stage, map)
+    }
+
+    /// The same for some of the primitives.
+    pub fn map_active_in<T: bytemuck::Pod + Send>(
+        &self,
+        ids: std::ops::Range<usize>,
+        stage: &Stage,
+        map: impl Fn(u32, Bounds) -> T + Sync,
+    ) -> Result<Vec<T>, BuildError> {
         const RUN: usize = 4096;
-        let starts = (0..self.primitive_count).step_by(RUN);
-        let runs = starts.map(|start| (start as u32, RUN.min(self.primitive_count - start)));
+        let runs = ids.clone().step_by(RUN).map(|start| (start as u32, RUN.min(ids.end - start)));
         gather(
             runs.collect(),
             || (),

@@ -20,7 +20,9 @@ mod progress;
 mod record;
 mod refit;
 mod reinsertion;
+mod slices;
 mod spatial;
+mod stitch;
 mod sweep;
 mod top_down;
 mod tree;
@@ -37,8 +39,9 @@ pub(crate) use refit::{Moved, Refit};
 use crate::format::TriangleRecord;
 use crate::limits::{MAX_GEOMETRIES, MAX_PRIMITIVES, MAX_SCENE_BYTES};
 use crate::{Blas, Boxes, Triangles};
+use bounds::Bounds;
 use collapse::{Collapsed, Content, Size};
-use input::Input;
+use input::{Input, Mesh};
 use progress::{Cancelled, Progress};
 use spatial::Splitter;
 use tree::{Entry, Tree};
@@ -70,40 +73,8 @@ impl Blas {
         let mut mesh = Input::new(geometries)?;
         mesh.updatable = options.allow_update;
         let progress = Progress::new(options.progress);
-        let write = |tree: &Collapsed| {
-            let blas = write::blas(&mesh, tree, options.builder, &progress)?;
-            if options.allow_update { blas.with_sources(geometries) } else { Ok(blas) }
-        };
-        if options.builder == Builder::Offline {
-            let leaves = pairing::leaves(&mesh, &progress, [0.0, 0.05])?;
-            let splitter = (!options.allow_update).then(|| Splitter::new(&mesh, &leaves, options));
-            let tree = tree_over(
-                leaves,
-                options.builder,
-                Content::Records,
-                splitter.as_ref(),
-                &progress,
-                0.05,
-            )?;
-            return write(&Collapsed::new(&tree, Content::Records));
-        }
-
-        let leaves = pairing::leaves(&mesh, &progress, [0.0, 0.25])?;
-        let mut tree = tree_over(leaves, options.builder, Content::Records, None, &progress, 0.25)?;
-        let most_bytes = mesh.primitive_count.max(FEW_TRIANGLES) as u64 * BYTES_PER_TRIANGLE;
-        let stage = progress.stage([TREE_DONE; 2], 0);
-        let fits = |Size { nodes, leaf_rows }| {
-            // No tree makes up for empty geometries, and a cancelled build takes the first tree.
-            let geometries = geometries.len().min(mesh.primitive_count);
-            write::size_bytes(nodes.into(), leaf_rows.into(), geometries) <= most_bytes
-                || stage.advance(0).is_err()
-        };
-        if let Some(collapsed) = Collapsed::fitting(&tree, fits) {
-            return write(&collapsed);
-        }
-        // A lopsided tree cannot fill its leaves, but an even one can.
-        top_down::balance(&mut tree, &stage)?;
-        write(&Collapsed::fitting(&tree, fits).unwrap_or_else(|| Collapsed::smallest(&tree)))
+        let leaves = pairing::leaves(&mesh, &progress, [0.0, paired(options.builder)])?;
+        over_records(&mesh, leaves, mesh.primitive_count, options, &progress)
     }
 
     /// Builds a tree over procedural boxes, each in one leaf of its own.
@@ -113,20 +84,7 @@ impl Blas {
         input.updatable = options.allow_update;
         let progress = Progress::new(options.progress);
         let stage = progress.stage([0.0, 0.1], input.primitive_count);
-        let leaves =
-            input.map_active(&stage, |id, bounds| Entry::new(bounds.padded(0.0), [id, 0]))?;
-        let tree = tree_over(leaves, options.builder, Content::Items, None, &progress, 0.1)?;
-        let mut blas = write::blas(
-            &input,
-            &Collapsed::new(&tree, Content::Items),
-            options.builder,
-            &progress,
-        )?;
-        if options.allow_update {
-            blas.updatable = true;
-            blas.refit_boxes(geometries)?;
-        }
-        Ok(blas)
+        over_boxes(&input, input.map_active(&stage, box_leaf)?, options, &progress)
     }
 
     /// A bound on [`size_bytes`](Self::size_bytes) for any input, triangles or boxes, of at most
@@ -140,6 +98,69 @@ impl Blas {
         let leaf_rows = leaf_rows + if options.allow_update { leaf_rows.div_ceil(3) } else { 0 };
         write::size_bytes(nodes, leaf_rows, geometries.min(MAX_GEOMETRIES)).min(MAX_SCENE_BYTES)
     }
+}
+
+/// The progress when the triangles are paired.
+fn paired(builder: Builder) -> f32 {
+    if builder == Builder::Offline { 0.05 } else { 0.25 }
+}
+
+/// The BLAS over `leaves`, which are the records of so many of the mesh's `triangles`.
+fn over_records(
+    mesh: &Mesh,
+    leaves: Vec<Entry>,
+    triangles: usize,
+    options: &BuildOptions,
+    progress: &Progress,
+) -> Result<Blas, BuildError> {
+    let (builder, geometries) = (options.builder, mesh.geometries);
+    let write = |tree: &Collapsed| {
+        let blas = write::blas(mesh, tree, builder, progress)?;
+        if options.allow_update { blas.with_sources(geometries) } else { Ok(blas) }
+    };
+    let splitter = (builder == Builder::Offline && !options.allow_update)
+        .then(|| Splitter::new(mesh, &leaves, options));
+    let mut tree =
+        tree_over(leaves, builder, Content::Records, splitter.as_ref(), progress, paired(builder))?;
+    if builder == Builder::Offline {
+        return write(&Collapsed::new(&tree, Content::Records));
+    }
+
+    let most_bytes = triangles.max(FEW_TRIANGLES) as u64 * BYTES_PER_TRIANGLE;
+    let stage = progress.stage([TREE_DONE; 2], 0);
+    let fits = |Size { nodes, leaf_rows }| {
+        // No tree makes up for empty geometries, and a cancelled build takes the first tree.
+        let geometries = geometries.len().min(triangles);
+        write::size_bytes(nodes.into(), leaf_rows.into(), geometries) <= most_bytes
+            || stage.advance(0).is_err()
+    };
+    if let Some(collapsed) = Collapsed::fitting(&tree, fits) {
+        return write(&collapsed);
+    }
+    // A lopsided tree cannot fill its leaves, but an even one can.
+    top_down::balance(&mut tree, &stage)?;
+    write(&Collapsed::fitting(&tree, fits).unwrap_or_else(|| Collapsed::smallest(&tree)))
+}
+
+fn box_leaf(id: u32, bounds: Bounds) -> Entry {
+    Entry::new(bounds.padded(0.0), [id, 0])
+}
+
+/// The BLAS over `leaves`, which are some of the input's boxes.
+fn over_boxes<'a>(
+    input: &Input<'a, Boxes<'a>>,
+    leaves: Vec<Entry>,
+    options: &BuildOptions,
+    progress: &Progress,
+) -> Result<Blas, BuildError> {
+    let tree = tree_over(leaves, options.builder, Content::Items, None, progress, 0.1)?;
+    let mut blas =
+        write::blas(input, &Collapsed::new(&tree, Content::Items), options.builder, progress)?;
+    if options.allow_update {
+        blas.updatable = true;
+        blas.refit_boxes(input.geometries)?;
+    }
+    Ok(blas)
 }
 
 /// The binary tree over `leaves`. It reports the progress from `start` to [`TREE_DONE`].

@@ -7,16 +7,21 @@ use std::path::Path;
 
 use super::error::Fault;
 
+/// Gives the bytes at a path.
+pub(super) type Fetch<'a> = &'a dyn Fn(&Path) -> Result<Vec<u8>, Fault>;
+
 /// Opens a regular file and gives its size. A pipe could block, and a device never end.
 pub(super) fn open(path: &Path) -> Result<(File, u64), Fault> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file").into());
     }
-    if metadata.len() == 0 {
-        return Err(Fault::malformed("the file is empty"));
-    }
+    check_size(metadata.len())?;
     Ok((File::open(path)?, metadata.len()))
+}
+
+pub(super) fn check_size(size_bytes: u64) -> Result<(), Fault> {
+    if size_bytes == 0 { Err(Fault::malformed("the file is empty")) } else { Ok(()) }
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, Fault> {

@@ -57,51 +57,82 @@ impl Model {
     /// Builds every mesh. With the offline builder, the TLAS opens its instances too.
     pub fn build(&self, options: &BuildOptions<'_>) -> Result<BuiltModel, ModelError> {
         let (alpha, masks) = AlphaTable::new(self)?;
+        let report = self.reporter(options);
+        let build = |mesh: usize| {
+            let report = |fraction| report(mesh, fraction);
+            let options =
+                BuildOptions { progress: options.progress.and(Some(&report)), ..*options };
+            Blas::build(&self.meshes[mesh].geometries(&masks[mesh]), &options)
+                .map_err(|cause| ModelError::Build { mesh, cause })
+        };
+        let blases = (0..self.meshes.len()).into_par_iter().map(build).collect::<Result<_, _>>()?;
+        Ok(self.built(blases, alpha, options.builder))
+    }
+
+    /// As [`build`](Self::build), with [`Blas::build_in_slices`] for each mesh. The first slice
+    /// copies the alpha masks.
+    pub async fn build_in_slices(
+        &self,
+        options: &BuildOptions<'_>,
+        mut pause: impl AsyncFnMut(),
+    ) -> Result<BuiltModel, ModelError> {
+        let (alpha, masks) = AlphaTable::new(self)?;
+        let (report, mut blases) = (self.reporter(options), Vec::new());
+        for (mesh, masks) in masks.iter().enumerate() {
+            let report = |fraction| report(mesh, fraction);
+            let options =
+                BuildOptions { progress: options.progress.and(Some(&report)), ..*options };
+            let geometries = self.meshes[mesh].geometries(masks);
+            let blas = Blas::build_in_slices(&geometries, &options, &mut pause).await;
+            blases.push(blas.map_err(|cause| ModelError::Build { mesh, cause })?);
+        }
+        Ok(self.built(blases, alpha, options.builder))
+    }
+
+    /// A function that takes the progress of one mesh, and reports that of them all.
+    fn reporter(
+        &self,
+        options: &BuildOptions<'_>,
+    ) -> impl Fn(usize, f32) -> ControlFlow<()> + Sync {
         let size = |mesh: &Mesh| {
             mesh.parts.iter().map(|part| part.triangles.len() as f64).sum::<f64>() + 1.0
         };
         let total: f64 = self.meshes.iter().map(size).sum();
         let done = Mutex::new((0.0, vec![0.0; self.meshes.len()]));
-        let build = |(index, (mesh, masks)): (usize, (&Mesh, &Vec<u32>))| {
-            let report = |fraction: f32| {
-                let (Some(progress), Ok(mut done)) = (options.progress, done.lock()) else {
-                    return ControlFlow::Continue(());
-                };
-                done.0 += f64::from(fraction - std::mem::replace(&mut done.1[index], fraction))
-                    * size(mesh);
-                progress(((done.0 / total) as f32).min(1.0))
+        move |mesh: usize, fraction: f32| {
+            let (Some(progress), Ok(mut done)) = (options.progress, done.lock()) else {
+                return ControlFlow::Continue(());
             };
-            let geometries = mesh.parts.iter().zip(masks).map(|(part, &user_data)| Triangles {
-                flags: if part.mask.is_some() {
-                    GeometryFlags::empty()
-                } else {
-                    GeometryFlags::OPAQUE
-                },
-                user_data,
-                ..Triangles::indexed(&part.positions, &part.triangles)
-            });
-            let options =
-                BuildOptions { progress: options.progress.and(Some(&report)), ..*options };
-            Blas::build(&geometries.collect::<Vec<_>>(), &options)
-                .map_err(|cause| ModelError::Build { mesh: index, cause })
-        };
-        Ok(BuiltModel {
-            blases: self
-                .meshes
-                .par_iter()
-                .zip(&masks)
-                .enumerate()
-                .map(build)
-                .collect::<Result<_, _>>()?,
+            done.0 += f64::from(fraction - std::mem::replace(&mut done.1[mesh], fraction))
+                * size(&self.meshes[mesh]);
+            progress(((done.0 / total) as f32).min(1.0))
+        }
+    }
+
+    fn built(&self, blases: Vec<Blas>, alpha: AlphaTable, builder: Builder) -> BuiltModel {
+        BuiltModel {
+            blases,
             instances: self.placements.iter().map(|p| Instance::new(p.mesh, p.transform)).collect(),
-            tlas_options: match options.builder {
+            tlas_options: match builder {
                 Builder::Runtime => TlasOptions::default(),
                 Builder::Offline => TlasOptions::offline(),
             },
             alpha,
             camera: self.camera,
             origin: self.origin,
-        })
+        }
+    }
+}
+
+impl Mesh {
+    /// Its parts, given the user data that finds the mask of each.
+    fn geometries(&self, masks: &[u32]) -> Vec<Triangles<'_>> {
+        let geometries = self.parts.iter().zip(masks).map(|(part, &user_data)| Triangles {
+            flags: if part.mask.is_some() { GeometryFlags::empty() } else { GeometryFlags::OPAQUE },
+            user_data,
+            ..Triangles::indexed(&part.positions, &part.triangles)
+        });
+        geometries.collect()
     }
 }
 
@@ -151,11 +182,18 @@ impl BuiltModel {
 
     /// As `load`, with the words that `save_with` attached.
     pub(crate) fn load_with(path: &Path) -> Result<(Self, Vec<u32>), FileError> {
-        let Archive { blases, tlases, user_data } = Archive::load(path)?;
-        let malformed = |fault| FileError::Archive {
-            path: path.to_owned(),
-            cause: ArchiveError::Malformed { fault },
-        };
+        Self::from_archive(Archive::load(path)?)
+            .map_err(|cause| FileError::Archive { path: path.to_owned(), cause })
+    }
+
+    /// As [`load`](Self::load), for a file in memory.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ArchiveError> {
+        Ok(Self::from_archive(Archive::from_bytes(bytes)?)?.0)
+    }
+
+    fn from_archive(archive: Archive) -> Result<(Self, Vec<u32>), ArchiveError> {
+        let Archive { blases, tlases, user_data } = archive;
+        let malformed = |fault| ArchiveError::Malformed { fault };
         let [(instances, tlas_options)] =
             tlases.try_into().map_err(|_| malformed("a model must have exactly one TLAS"))?;
         let mut model = Self {

@@ -9,6 +9,7 @@ mod on_gpu;
 mod open;
 mod placed;
 mod store;
+mod stored;
 mod tlas;
 
 use std::collections::BTreeMap;

@@ -31,7 +31,7 @@ fn contains(outer: Aabb, inner: Aabb) -> bool {
 pub fn walk(blas: &Blas) -> Shape {
     // Loading also checks what the rows do not show, such as the stated stack need.
     let archive = Archive { blases: vec![blas.clone()], tlases: Vec::new(), user_data: Vec::new() };
-    assert_eq!(Archive::from_bytes(&archive.to_bytes()).unwrap().blases, archive.blases);
+    assert_eq!(Archive::from_bytes(&archive.to_bytes().unwrap()).unwrap().blases, archive.blases);
     let mut shape = Shape::default();
     assert_eq!(Node::at(blas.rows(), 0).parent, Link::NOTHING);
     visit(blas, 0, 1, &mut shape);

@@ -9,7 +9,7 @@ use super::meshes::*;
 use super::structure::{Contents, check, walk};
 
 /// The area of every node and record's box, as a share of the root's.
-fn cost(blas: &Blas, Contents { shape, .. }: &Contents) -> f64 {
+pub fn cost(blas: &Blas, Contents { shape, .. }: &Contents) -> f64 {
     let nodes =
         (0..shape.nodes).map(|i| Node::at(blas.rows(), i * Node::ROWS).bounds().half_area());
     let leaves = shape.leaves.iter().map(|leaf| match leaf.kind {

@@ -66,3 +66,20 @@ fn unknown_missing_and_empty_files_are_named() {
     std::fs::create_dir(&path).unwrap();
     assert_refused(import::load(&path), "not a regular file");
 }
+
+#[test]
+fn files_in_memory_load_as_those_on_a_disk() {
+    let mut file = crate::gltf_file::GltfFile::triangle();
+    let expected = file.load();
+    assert_eq!(import::from_bytes("a.GLB", &file.glb()).unwrap(), expected);
+    assert_refused(import::from_bytes("a.glb", &[]), "empty");
+
+    file.json["buffers"][0]["uri"] = "data/a%20b.bin".into();
+    let text = file.json.to_string().into_bytes();
+    assert_refused(import::from_bytes("a.gltf", &text), "a%20b.bin\": no other file was given");
+    let files = [("site/a.gltf", text), ("site/data/a b.bin", file.bin)];
+    let fetch = |path: &std::path::Path| {
+        Ok(files.iter().find(|file| path == std::path::Path::new(file.0)).unwrap().1.clone())
+    };
+    assert_eq!(import::load_with("site/a.gltf", fetch).unwrap(), expected);
+}

@@ -1,7 +1,7 @@
 //! Saved structures: they come back whole, and no damaged or forged one gets as far as a hang.
 
 use fastrand::Rng;
-use xrq::format::{Kind, Link, Node, Row};
+use xrq::format::{InstanceRecord, Kind, Link, Node, Row};
 use xrq::glam::Vec3;
 use xrq::model::{BuiltModel, Model};
 use xrq::{
@@ -12,8 +12,11 @@ use xrq::{
 
 use crate::rig::*;
 
-/// The words before the first BLAS's rows: magic, version, BLAS count, and six of its own.
-const FIRST_ROW_WORD: usize = 10;
+/// The words before the scene's rows: signature, version, the first TLAS and its box, their count.
+const HEADER_WORDS: usize = 11;
+
+/// The first BLAS follows a block with the empty TLAS.
+const FIRST_ROW_WORD: usize = HEADER_WORDS + 32;
 
 /// Every kind of node, leaf and instance, in few bytes.
 fn sample() -> Archive {
@@ -71,6 +74,7 @@ fn a_saved_model_traces_exactly_as_it_did_with_its_alpha_test() {
     built.clone().save(&path).unwrap();
     let loaded = BuiltModel::load(&path).unwrap();
     assert_eq!(loaded, built);
+    assert_eq!(BuiltModel::from_bytes(&std::fs::read(&path).unwrap()).unwrap(), built);
 
     let config = BatchConfig { hooks: BatchHooks::alpha(), ..BatchConfig::default() };
     let tracer = BatchTracer::new(&GPU.device, &config).unwrap();
@@ -91,7 +95,7 @@ fn a_saved_model_traces_exactly_as_it_did_with_its_alpha_test() {
 
 #[test]
 fn every_truncation_and_every_changed_byte_is_an_error() {
-    let mut bytes = sample().to_bytes();
+    let mut bytes = sample().to_bytes().unwrap();
     for at in 0..bytes.len() {
         assert!(Archive::from_bytes(&bytes[..at]).is_err(), "cut at {at}");
         for change in [0x01, 0x10, 0x80, 0xff] {
@@ -113,7 +117,7 @@ fn every_truncation_and_every_changed_byte_is_an_error() {
 
 #[test]
 fn wrong_counts_under_a_right_checksum_are_errors() {
-    let words = words(&sample().to_bytes());
+    let words = words(&sample().to_bytes().unwrap());
     let with = |at: usize, value| {
         let mut words = words.clone();
         words[at] = value;
@@ -121,12 +125,68 @@ fn wrong_counts_under_a_right_checksum_are_errors() {
     };
     assert_eq!(with(0, 0), Err(ArchiveError::Unrecognised));
     assert_eq!(with(2, 99), Err(ArchiveError::Version { found: 99 }));
-    for at in 3..FIRST_ROW_WORD {
+    // The BLASes are described after the rows and the three words of user data.
+    let blases = HEADER_WORDS + 4 * words[HEADER_WORDS - 1] as usize + 4;
+    for at in (3..FIRST_ROW_WORD).chain(blases..blases + 9) {
         assert!(with(at, u32::MAX).is_err(), "word {at}");
     }
     // The nodes, geometries, primitives and stack need.
-    for (at, count) in (4..).zip(&words[4..8]) {
+    for (at, count) in (blases + 1..).zip(&words[blases + 1..][..4]) {
         assert_fails!(with(at, count - 1), ArchiveError::Tree { blas: 0, .. });
+    }
+}
+
+#[test]
+fn the_file_holds_the_buffer_of_its_scene_and_little_else() {
+    let (archive, mut scene) = (sample(), Scene::new());
+    let (_, tlases) = archive.add_to(&mut scene).unwrap();
+    let words = words(&archive.to_bytes().unwrap());
+    assert_eq!((words[3], words[HEADER_WORDS - 1] as usize), (tlases[0].id(), scene.rows().len()));
+    assert_eq!(bytemuck::cast_slice::<_, Aabb>(&words[4..10]), [scene.bounds(tlases[0]).unwrap()]);
+    let rest = words[HEADER_WORDS..].strip_prefix(scene.rows().as_flattened()).unwrap();
+    assert!(rest.starts_with(&[3, 1, 2, 3]) && rest.len() < 200);
+}
+
+#[test]
+fn a_wrong_tlas_under_a_right_checksum_is_an_error() {
+    let words = words(&sample().to_bytes().unwrap());
+    let span = HEADER_WORDS..HEADER_WORDS + 4 * words[HEADER_WORDS - 1] as usize;
+    let (rows, id): (&[Row], _) = (bytemuck::cast_slice(&words[span.clone()]), words[3] as usize);
+    let root = Link(rows[id][0]).row(0);
+    let below = |row: u32| Node::at(rows, row).children.map(|link| link.absolute(row));
+    let (mut nodes, mut records) = (vec![root], Vec::new());
+    while let Some(row) = nodes.pop() {
+        let of = |kind| below(row).into_iter().filter(move |l| l.kind() == kind).map(|l| l.row(0));
+        nodes.extend(of(Kind::TlasNode));
+        records.extend(of(Kind::Instance));
+    }
+    records.retain(|&row| InstanceRecord::at(rows, row).entry != Link::NOTHING);
+    assert!(records.len() > 10, "the instances are opened");
+
+    let refuses = |fault: &str, forge: &dyn Fn(&mut [Row])| {
+        let mut words = words.clone();
+        forge(bytemuck::cast_slice_mut(&mut words[span.clone()]));
+        let error = Archive::from_bytes(&signed(&words)).unwrap_err().to_string();
+        assert!(error.starts_with("TLAS 0, row ") && error.contains(fault), "{fault}: {error}");
+    };
+    for (fault, link) in [
+        ("no free block", Link::new(Kind::TlasNode, root, root)),
+        ("no free block", Link::new(Kind::TlasNode, root, 8)),
+        ("no free block", Link::new(Kind::Instance, root, records[0] + 1)),
+        ("no free block", Link::new(Kind::Instance, root, 1 << 20)),
+        ("part of a BLAS", Link::new(Kind::BlasNode, root, 8)),
+        ("unknown kind", Link(3)),
+        ("unused slot has a box", Link::NOTHING),
+    ] {
+        refuses(fault, &|rows| Node::at_mut(rows, root).children[0] = link);
+    }
+    refuses("parent link", &|rows| Node::at_mut(rows, root).parent.0 = 128);
+    refuses("box is wrong", &|rows| Node::at_mut(rows, root).low[0][0] += 0.01);
+    refuses("box is wrong", &|rows| Node::at_mut(rows, root).low[0][0] = f32::NAN);
+    refuses("has no leaf", &|rows| rows[id][0] = Link::NOTHING.0);
+    refuses("header", &|rows| rows[id][1] += 1);
+    for word in 0..32 {
+        refuses("", &|rows| rows[records[0] as usize..].as_flattened_mut()[word] ^= 1 << 30);
     }
 }
 
@@ -144,7 +204,7 @@ fn a_wrong_tree_under_a_right_checksum_is_an_error() {
     let leaf = leaf.unwrap() as usize;
 
     let refuses = |fault: &str, forge: &dyn Fn(&mut [Row])| {
-        let mut words = words(&archive.to_bytes());
+        let mut words = words(&archive.to_bytes().unwrap());
         forge(bytemuck::cast_slice_mut(&mut words[FIRST_ROW_WORD..][..rows.len() * 4]));
         let error = Archive::from_bytes(&signed(&words)).unwrap_err().to_string();
         assert!(error.starts_with("BLAS 0, row ") && error.contains(fault), "{fault}: {error}");
@@ -178,7 +238,7 @@ fn a_wrong_tree_under_a_right_checksum_is_an_error() {
 fn an_archive_that_a_scene_refuses_leaves_nothing_in_it() {
     let mut archive = sample();
     archive.tlases[1].0.push(Instance::new(9, raised(0.)));
-    assert_fails!(Archive::from_bytes(&archive.to_bytes()), ArchiveError::Malformed { .. });
+    assert_fails!(archive.to_bytes(), ArchiveError::Scene(SceneError::Instance { index: 0, .. }));
     let mut scene = Scene::new();
     assert_fails!(archive.add_to(&mut scene), SceneError::Instance { index: 0, .. });
     assert!(format!("{scene:?}").contains("blases: 0, tlases: 0"));
@@ -209,7 +269,7 @@ fn mutated(rng: &mut Rng, words: &[u32]) -> Vec<u8> {
 
 #[test]
 fn whatever_forged_archive_loads_can_be_traced_to_the_end() {
-    let words = words(&sample().to_bytes());
+    let words = words(&sample().to_bytes().unwrap());
     // With one entry, the way back up is by the parent links.
     let config = BatchConfig { stack_size: Some(1), ..BatchConfig::default() };
     let climber = BatchTracer::new(&GPU.device, &config).unwrap();
@@ -218,9 +278,11 @@ fn whatever_forged_archive_loads_can_be_traced_to_the_end() {
         let rng = &mut Rng::with_seed(seed);
         let bytes = mutated(rng, &words);
         let Ok(archive) = Archive::from_bytes(&bytes) else { continue };
-        assert!(archive.to_bytes() == bytes, "seed {seed}");
+        // The TLASes are built again, so only what comes of the bytes is sure to be the same.
+        let saved = archive.to_bytes().unwrap();
+        assert!(Archive::from_bytes(&saved).unwrap().to_bytes().unwrap() == saved, "seed {seed}");
         let mut scene = Scene::new();
-        let Ok((_, tlases)) = archive.add_to(&mut scene) else { continue };
+        let (_, tlases) = archive.add_to(&mut scene).unwrap();
         survivors += 1;
         for blas in &archive.blases {
             assert!(blas.primitives().len() <= 2 * blas.rows().len(), "seed {seed}");

@@ -1,11 +1,5 @@
 //! Has Chromium compile every composed shader, since it rejects WGSL that naga accepts.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::process::{Command, Stdio};
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
-
 use xrq::blocking::Film;
 use xrq::model::AlphaTable;
 use xrq::{
@@ -13,7 +7,8 @@ use xrq::{
     header,
 };
 
-use crate::rig::{VARIANTS, skip};
+use crate::chromium;
+use crate::rig::VARIANTS;
 
 #[path = "../../examples/hit_groups/descriptor.rs"]
 mod hit_groups;
@@ -161,69 +156,19 @@ fn pipeline_shaders() -> Vec<(String, String)> {
     shaders
 }
 
-/// Answers one request with `page`, and returns the request's body.
-fn serve(mut stream: &TcpStream, page: &str) -> io::Result<String> {
-    let mut request = BufReader::new(stream);
-    let mut length = 0;
-    for line in request.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
-        if let Some(value) = line.to_lowercase().strip_prefix("content-length: ") {
-            length = value.parse().map_err(io::Error::other)?;
-        }
-    }
-    let body = io::read_to_string(request.take(length))?;
-    let page = if length == 0 { page } else { "" };
-    write!(stream, "HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n{page}")?;
-    Ok(body)
-}
-
-/// What `page` posts back.
-fn visit(page: String) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/", listener.local_addr().unwrap());
-    let (page, (sender, posts)) = (Arc::new(page), mpsc::channel());
-    // A browser also opens connections on which it sends nothing, so each gets a thread.
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let (page, sender) = (Arc::clone(&page), sender.clone());
-            let posted = move || serve(&stream, &page).ok().filter(|body| !body.is_empty());
-            std::thread::spawn(move || posted().map(|body| sender.send(body)));
-        }
-    });
-
-    let profile = tempfile::tempdir().unwrap();
-    #[cfg(unix)]
-    let is_root = std::os::unix::fs::MetadataExt::uid(&profile.path().metadata().unwrap()) == 0;
-    #[cfg(not(unix))]
-    let is_root = false;
-    let mut chromium = Command::new("chromium")
-        .args(["--headless", "--enable-unsafe-webgpu", "--no-first-run", "--disable-sync"])
-        .args(["--disable-background-networking", "--disable-component-update", "--disable-quic"])
-        .args(is_root.then_some("--no-sandbox"))
-        .arg(format!("--user-data-dir={}", profile.path().display()))
-        .arg(url)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let report = posts.recv_timeout(Duration::from_secs(300));
-    chromium.kill().unwrap();
-    chromium.wait().unwrap();
-    report.expect("Chromium posted nothing")
-}
-
 #[test]
 fn chromium_compiles_every_shader_without_a_warning() {
     let mut shaders = [library_shaders(), program_shaders(), pipeline_shaders()].concat();
-    if Command::new("chromium").arg("--version").output().is_err() {
-        return skip("`chromium` is not on PATH, so no browser compiled the shaders");
+    if chromium::is_missing() {
+        return;
     }
     shaders.push(("control".to_owned(), CONTROL.to_owned()));
     let script = |(name, source): &(String, String)| {
         format!("<script type=\"text/wgsl\" title=\"{name}\">{source}</script>")
     };
-    let report = visit(
-        include_str!("browser.html").to_owned() + &String::from_iter(shaders.iter().map(script)),
-    );
+    let page =
+        include_str!("browser.html").to_owned() + &String::from_iter(shaders.iter().map(script));
+    let report = chromium::visit("index.html", [("index.html".to_owned(), page.into())].into());
     let count = format!("{} shaders", shaders.len());
     let lines: Vec<_> = report.lines().collect();
     assert!(

@@ -5,6 +5,7 @@
 mod archive;
 mod batch;
 mod browser;
+mod chromium;
 #[cfg(feature = "cli")]
 mod cli;
 mod compose;
@@ -17,3 +18,5 @@ mod rig;
 mod scene;
 mod steps;
 mod upload;
+#[cfg(feature = "cli")]
+mod web;

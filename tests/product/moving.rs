@@ -100,7 +100,7 @@ fn large_trees_from_the_gpu_are_valid_and_nearly_as_good() {
         let ratio = built.sah_cost() / host.sah_cost();
         assert!(ratio < 1.4 || part.triangles.len() < 1000, "{ratio}");
         let archive = Archive { blases: vec![built], ..Archive::default() };
-        assert_eq!(Archive::from_bytes(&archive.to_bytes()).unwrap(), archive);
+        assert_eq!(Archive::from_bytes(&archive.to_bytes().unwrap()).unwrap(), archive);
     }
 }
 

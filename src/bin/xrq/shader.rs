@@ -32,6 +32,9 @@ pub struct Arguments {
     /// Your InlineAHS function.
     #[arg(long, value_name = "FUNCTION")]
     any_hit: Option<String>,
+    /// Include `xrq_alpha_test`, which reads a saved model's masks, and make it the default InlineAHS.
+    #[arg(long, conflicts_with = "state")]
+    alpha: bool,
     /// Your InlineIS function.
     #[arg(long, value_name = "FUNCTION")]
     intersection: Option<String>,
@@ -62,7 +65,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         flags: arguments.flags.iter().copied().collect(),
         storage: if arguments.private_stack { StackStorage::Private } else { StackStorage::Auto },
         hooks: Hooks {
-            any_hit: any_hit.clone(),
+            any_hit: any_hit.clone().or(arguments.alpha.then(|| "xrq_alpha_test".to_owned())),
             intersection: intersection.clone(),
             state: state.clone(),
         },
@@ -78,6 +81,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         target: if arguments.native { Target::Native } else { Target::Browser },
         ..ShaderConfig::default()
     };
-    Ok(std::io::stdout()
-        .write_all(xrq::header(&config, arguments.iterations)?.source().as_bytes())?)
+    let header = xrq::header(&config, arguments.iterations)?;
+    let alpha = if arguments.alpha { xrq::model::AlphaTable::WGSL } else { "" };
+    Ok(write!(std::io::stdout(), "{}{alpha}", header.source())?)
 }

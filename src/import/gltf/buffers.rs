@@ -9,11 +9,11 @@ use gltf::json::{self, Index};
 
 use super::document::{Document, MESHOPT, lookup};
 use crate::import::error::{Fault, Within, check_present};
-use crate::import::file;
+use crate::import::file::Fetch;
 
 pub(super) struct Buffers<'a> {
     pub document: &'a Document,
-    directory: &'a Path,
+    beside: Fetch<'a>,
     /// The binary chunk of a `.glb` file.
     chunk: Option<&'a [u8]>,
     /// For each buffer, the first one with the same URI, which holds the bytes for both.
@@ -22,12 +22,12 @@ pub(super) struct Buffers<'a> {
 }
 
 impl<'a> Buffers<'a> {
-    pub fn new(document: &'a Document, directory: &'a Path, chunk: Option<&'a [u8]>) -> Self {
+    pub fn new(document: &'a Document, beside: Fetch<'a>, chunk: Option<&'a [u8]>) -> Self {
         let mut first = HashMap::new();
         let buffers = document.buffers.iter().enumerate();
         let owners = buffers.map(|(i, buffer)| *first.entry(&buffer.uri).or_insert(i)).collect();
         let fetched = vec![OnceCell::new(); document.buffers.len()];
-        Self { document, directory, chunk, owners, fetched }
+        Self { document, beside, chunk, owners, fetched }
     }
 
     /// The bytes of a buffer view, and its stride if it has one.
@@ -71,7 +71,7 @@ impl<'a> Buffers<'a> {
         let bytes = if has_scheme || path.starts_with('/') {
             Err(Fault::unsupported("a URI that is neither data nor a relative path"))
         } else {
-            file::read(&self.directory.join(path))
+            (self.beside)(Path::new(&path))
         };
         bytes.map_err(|fault| fault.at(format_args!("\"{uri}\"")))
     }

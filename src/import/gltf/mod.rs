@@ -9,24 +9,22 @@ mod nodes;
 mod pose;
 mod primitive;
 
-use std::path::Path;
-
 use glam::DAffine3;
 use gltf::Glb;
 
 use super::error::{Fault, check_present};
-use super::file;
+use super::file::{self, Fetch};
 use super::source::{Source, SourceCamera};
 use accessor::Accessors;
 use buffers::Buffers;
 use document::{Document, lookup};
 use meshes::Meshes;
 
-/// Relative URIs start from `directory`.
-pub(super) fn read(bytes: &[u8], directory: &Path) -> Result<Source, Fault> {
+/// `beside` is given the relative URIs.
+pub(super) fn read(bytes: &[u8], beside: Fetch) -> Result<Source, Fault> {
     let glb = bytes.starts_with(b"glTF").then(|| split_glb(bytes)).transpose()?;
     let document = Document::parse(&file::text(glb.as_ref().map_or(bytes, |glb| &glb.json)))?;
-    let buffers = Buffers::new(&document, directory, glb.as_ref().and_then(|g| g.bin.as_deref()));
+    let buffers = Buffers::new(&document, beside, glb.as_ref().and_then(|g| g.bin.as_deref()));
     let accessors = Accessors::new(&buffers);
 
     let mut meshes = Meshes::new(&accessors);

@@ -80,7 +80,7 @@ fn reverse_axes<'a>(mut index: u64, axes: impl Iterator<Item = &'a u64>) -> u64 
 impl<R: Read + Seek> Read for Transposer<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let is_spent = self.window.position() == self.window.get_ref().len() as u64;
-        if is_spent && self.next < self.shape.iter().product() {
+        if is_spent && self.next < self.shape.iter().product::<u64>() {
             if self.element_bytes == 4 { self.fill::<4>() } else { self.fill::<8>() }?;
         }
         self.window.read(buffer)

@@ -69,12 +69,14 @@ fn c3_the_input_can_be_decoded_in_its_order() {
 
 #[test]
 fn c4_a_saved_structure_traces_as_its_source() {
-    assert_copy_traces_alike(|original| Archive::from_bytes(&original.to_bytes()).unwrap());
+    assert_copy_traces_alike(|original| {
+        Archive::from_bytes(&original.to_bytes().unwrap()).unwrap()
+    });
 }
 
 #[test]
 fn c5_foreign_bytes_and_other_versions_are_told_apart() {
-    let bytes = archive(&Random::new(5).mixed_world(), Builder::Runtime).to_bytes();
+    let bytes = archive(&Random::new(5).mixed_world(), Builder::Runtime).to_bytes().unwrap();
     let changed = |at: usize| {
         let mut bytes = bytes.clone();
         bytes[at] ^= 0x40;

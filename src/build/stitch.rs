@@ -1,0 +1,152 @@
+//! Joins trees over different primitives of one input into one BLAS, a few nodes at a time.
+//!
+//! Their roots are dropped, and new nodes are built over the roots' children.
+
+use super::{BoxChild, BuildError, Builder, nodes_over_boxes, write};
+use crate::format::{Kind, Link, Node, Parts, ROW_BYTES, Row};
+use crate::limits::MAX_SCENE_BYTES;
+use crate::{Aabb, Blas};
+
+/// How many nodes are copied between pauses, and how many rows.
+const NODES: usize = 1024;
+const ROWS: usize = 1 << 15;
+
+/// The trees to join.
+#[derive(Default)]
+pub(super) struct Forest {
+    /// The rows of each, less the user data.
+    trees: Vec<(Vec<Row>, Parts)>,
+    /// The children of their roots, and the box of each.
+    branches: Vec<Source>,
+    boxes: Vec<Aabb>,
+    /// The same in every tree.
+    user_data: Vec<Row>,
+}
+
+/// Where a child of a new node comes from.
+#[derive(Clone, Copy)]
+enum Source {
+    /// A node over the branches.
+    Top(u32),
+    /// An absolute link in one of the trees.
+    Tree(usize, Link),
+}
+
+impl Forest {
+    /// Adds a tree. `bounds` stands in for an empty box, which an updatable tree may have.
+    pub fn add(&mut self, blas: Blas, bounds: Aabb) {
+        let (parts, root) = (blas.parts(), Node::at(&blas.rows, 0));
+        for slot in (0..4).filter(|&slot| root.children[slot] != Link::NOTHING) {
+            self.branches.push(Source::Tree(self.trees.len(), root.children[slot]));
+            let own = root.child_bounds(slot);
+            self.boxes.push(if own.is_empty() { bounds } else { own });
+        }
+        let mut rows = blas.rows;
+        self.user_data = rows.split_off(parts.user_data as usize);
+        rows.shrink_to_fit();
+        self.trees.push((rows, parts));
+    }
+
+    /// The one tree, laid out as [`write`] would. There must be at least one.
+    pub async fn stitch(
+        self,
+        builder: Builder,
+        pause: &mut impl AsyncFnMut(),
+    ) -> Result<Blas, BuildError> {
+        let top = nodes_over_boxes(&self.boxes, builder);
+        let sum = |of: fn(&Parts) -> u32| -> u64 {
+            self.trees.iter().map(|(_, parts)| u64::from(of(parts))).sum()
+        };
+        let node_count = top.nodes.len() as u64 + sum(|parts| parts.leaves / Node::ROWS - 1);
+        let leaf_rows = sum(|parts| parts.sources - parts.leaves);
+        let has_sources = sum(|parts| parts.user_data - parts.sources) > 0;
+        let source_rows = if has_sources { leaf_rows.div_ceil(3) } else { 0 };
+        let Parts { geometry_count, primitive_count, offline, updatable, .. } = self.trees[0].1;
+        let size_bytes =
+            write::size_bytes(node_count, leaf_rows + source_rows, geometry_count as usize);
+        if size_bytes > MAX_SCENE_BYTES {
+            return Err(BuildError::TooLarge { size_bytes });
+        }
+        let length = size_bytes as usize / ROW_BYTES;
+        let mut rows = Vec::with_capacity(length);
+        while rows.len() < length {
+            pause().await;
+            rows.resize(length.min(rows.len() + ROWS), Row::default());
+        }
+
+        let leaves = node_count as u32 * Node::ROWS;
+        let sources = leaves + leaf_rows as u32;
+        let (mut next_leaf, mut stack_need) = (leaves, 0);
+        // Each node's source, its new parent and slot, and the stack entries above it.
+        let mut pending = vec![(Source::Top(0), None, 0)];
+        for (index, row) in (0..leaves).step_by(Node::ROWS as usize).enumerate() {
+            let (source, parent, above) = pending.pop().expect("the nodes were counted");
+            let mut node = Node::EMPTY;
+            let children = [0, 1, 2, 3].map(|slot| match source {
+                Source::Top(index) => {
+                    let old = &top.nodes[index as usize];
+                    node.set_child_bounds(slot, old.bounds[slot]);
+                    match old.children[slot] {
+                        BoxChild::None => None,
+                        BoxChild::Node(index) => Some(Source::Top(index)),
+                        BoxChild::Item(branch) => Some(self.branches[branch as usize]),
+                    }
+                }
+                Source::Tree(tree, link) => {
+                    let old = Node::at(&self.trees[tree].0, link.row(0));
+                    node.set_child_bounds(slot, old.child_bounds(slot));
+                    let child = old.children[slot];
+                    (child != Link::NOTHING)
+                        .then(|| Source::Tree(tree, child.absolute(link.row(0))))
+                }
+            });
+            if let Some((parent, slot)) = parent {
+                node.parent = Link::parent(Kind::BlasNode, row, parent, slot);
+                Node::at_mut(&mut rows, parent).children[slot] =
+                    Link::new(Kind::BlasNode, parent, row);
+            }
+            let need = above + u32::from(children.iter().flatten().count() > 1);
+            stack_need = stack_need.max(need);
+
+            let first_child = pending.len();
+            for (slot, child) in children.into_iter().enumerate() {
+                match child {
+                    Some(Source::Tree(tree, leaf)) if leaf.leaf_rows() > 0 => {
+                        let (old, parts) = &self.trees[tree];
+                        let (start, count) = (leaf.row(0), leaf.leaf_rows() as usize);
+                        rows[next_leaf as usize..][..count]
+                            .copy_from_slice(&old[start as usize..][..count]);
+                        for (record, _) in leaf.records().filter(|_| has_sources) {
+                            rows[(sources + (next_leaf + record - start - leaves) / 3) as usize] =
+                                old[(parts.sources + (record - parts.leaves) / 3) as usize];
+                        }
+                        node.children[slot] = Link::new(leaf.kind(), row, next_leaf);
+                        next_leaf += leaf.leaf_rows();
+                    }
+                    _ => pending.extend(child.map(|child| (child, Some((row, slot)), need))),
+                }
+            }
+            pending[first_child..].reverse();
+            *Node::at_mut(&mut rows, row) = node;
+            if index.is_multiple_of(NODES) {
+                pause().await;
+            }
+        }
+        rows[length - self.user_data.len()..].copy_from_slice(&self.user_data);
+        // Freeing takes time too.
+        for tree in self.trees {
+            drop(tree);
+            pause().await;
+        }
+        Ok(Blas {
+            rows,
+            node_count: node_count as u32,
+            geometry_count,
+            primitive_count,
+            stack_need,
+            offline,
+            updatable,
+            source_rows: source_rows as u32,
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! The web example: orbits a scene with ambient occlusion and shadows. `orbit/main.js` has the
+//! page's events, and calls what is exported here.
+
+mod picture;
+mod stage;
+
+use std::sync::Arc;
+
+use js_sys::Promise;
+use picture::Picture;
+use stage::Stage;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::HtmlCanvasElement;
+use xrq::glam::Vec2;
+use xrq::model::AlphaTable;
+use xrq::{QueryConfig, Shader, ShaderConfig, Variant, wgpu};
+
+#[wasm_bindgen(raw_module = "../page.js")]
+extern "C" {
+    /// Shows a message as an error.
+    fn fail(message: &str);
+    #[wasm_bindgen(js_name = showProgress)]
+    fn show_progress(fraction: f32);
+    /// A promise of the browser's next turn, if the page has run for long enough.
+    #[wasm_bindgen(js_name = turnIfDue)]
+    fn turn_if_due() -> Option<Promise>;
+    /// A promise of the browser's next turn.
+    fn turn() -> Promise;
+}
+
+/// Lets the browser draw and take input, if it is time to.
+async fn pause() {
+    if let Some(turn) = turn_if_due() {
+        _ = JsFuture::from(turn).await;
+    }
+}
+
+/// A canvas, and the scene that it shows.
+#[wasm_bindgen]
+pub struct Viewer {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    picture: Picture,
+    stage: Stage,
+    shader: Shader,
+    pipeline: wgpu::ComputePipeline,
+}
+
+#[wasm_bindgen]
+impl Viewer {
+    /// Opens a device for `canvas`.
+    pub async fn open(canvas: HtmlCanvasElement, mut stage: Stage) -> Result<Viewer, JsError> {
+        std::panic::set_hook(Box::new(|panic| fail(&panic.to_string())));
+        let instance = wgpu::Instance::default();
+        let adapter = instance.request_adapter(&Default::default()).await?;
+        let descriptor = wgpu::DeviceDescriptor {
+            // Coherent needs subgroups, and a large scene the adapter's limits.
+            required_features: adapter.features() & wgpu::Features::SUBGROUP,
+            required_limits: adapter.limits(),
+            ..Default::default()
+        };
+        let (device, queue) = adapter.request_device(&descriptor).await?;
+        device.on_uncaptured_error(Arc::new(|error| fail(&error.to_string())));
+        device.set_device_lost_callback(|_, why| fail(&format!("the GPU was lost: {why}")));
+
+        let size = [canvas.width(), canvas.height()];
+        let surface = instance.create_surface(wgpu::SurfaceTarget::Canvas(canvas))?;
+        let picture = Picture::new(&adapter, &device, surface, size)?;
+        let (shader, pipeline) = compile(&device, Variant::default())?;
+        stage.upload(&device, &queue, &shader, &pipeline)?;
+        Ok(Self { device, queue, picture, stage, shader, pipeline })
+    }
+
+    /// Shows another scene. On an error the old one stays.
+    pub fn show(&mut self, mut stage: Stage) -> Result<(), JsError> {
+        stage.upload(&self.device, &self.queue, &self.shader, &self.pipeline)?;
+        (self.stage, self.picture.samples) = (stage, 0);
+        Ok(())
+    }
+
+    /// Traces with the variant of this name. On an error the old one stays.
+    #[wasm_bindgen(js_name = setVariant)]
+    pub fn set_variant(&mut self, name: &str) -> Result<(), JsError> {
+        let variant = match name {
+            "ShortStack" => Variant::ShortStack,
+            "ShortStackNoMultibox" => Variant::ShortStackNoMultibox,
+            "LongStack" => Variant::LongStack,
+            "Coherent" => Variant::Coherent,
+            _ => return Err(JsError::new(&format!("there is no variant {name:?}"))),
+        };
+        let (shader, pipeline) = compile(&self.device, variant)?;
+        self.stage.upload(&self.device, &self.queue, &shader, &pipeline)?;
+        (self.shader, self.pipeline, self.picture.samples) = (shader, pipeline, 0);
+        Ok(())
+    }
+
+    /// The variant in use: without subgroups, Coherent becomes ShortStack.
+    pub fn variant(&self) -> String {
+        format!("{:?}", self.shader.config().queries[0].variant)
+    }
+
+    /// The size of the scene, and any warning about the shader.
+    pub fn summary(&self) -> String {
+        [std::slice::from_ref(&self.stage.summary), self.shader.warnings()].concat().join("; ")
+    }
+
+    /// Turns the camera about its target by these angles, and multiplies its distance.
+    pub fn orbit(&mut self, across: f32, up: f32, zoom: f32) {
+        self.stage.orbit(Vec2::new(across, up), zoom);
+        self.picture.samples = 0;
+    }
+
+    /// How many samples each pixel has had since the last change.
+    pub fn samples(&self) -> u32 {
+        self.picture.samples
+    }
+
+    /// Adds a sample to each pixel, and gives a promise that the GPU has done so.
+    pub fn draw(&mut self) -> Result<Promise, JsError> {
+        let Self { device, queue, picture, stage, shader, pipeline } = self;
+        picture.draw(device, queue, stage, shader, pipeline)
+    }
+
+    /// The camera rays and hits of some pixels, in 16 words each: the shader's `Pixel`.
+    #[wasm_bindgen(unchecked_return_type = "Promise<Uint32Array>")]
+    pub fn pixels(&self, first: u32, count: u32) -> Result<Promise, JsError> {
+        self.picture.read(&self.device, &self.queue, first, count)
+    }
+}
+
+fn compile(
+    device: &wgpu::Device,
+    variant: Variant,
+) -> Result<(Shader, wgpu::ComputePipeline), JsError> {
+    let query = QueryConfig::default().with_variant(variant).with_any_hit("xrq_alpha_test");
+    // On wasm the header is written for the browser's compiler.
+    let config = ShaderConfig::for_device(device).with_queries([query]);
+    let shader = xrq::compose(&config, &[include_str!("orbit.wgsl"), AlphaTable::WGSL].concat())?;
+    let pipeline = shader.create_compute_pipeline(device, "main");
+    Ok((shader, pipeline))
+}
