@@ -65,6 +65,9 @@ pub fn visit(path: &str, site: Site) -> String {
     let mut chromium = Command::new("chromium")
         .args(["--headless", "--enable-unsafe-webgpu", "--no-first-run", "--disable-sync"])
         .args(["--disable-background-networking", "--disable-component-update", "--disable-quic"])
+        // Without these, drawing to a canvas loses the device on a machine with no GPU.
+        .args(["--enable-features=Vulkan", "--use-vulkan=swiftshader", "--use-angle=swiftshader"])
+        .arg("--use-webgpu-adapter=swiftshader")
         .args(is_root.then_some("--no-sandbox"))
         .arg(format!("--user-data-dir={}", profile.path().display()))
         .arg(url)
