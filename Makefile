@@ -1,5 +1,7 @@
 # `make demo` renders the built-in scene to ao.png, and `make test` runs every test.
 
+# `make test FEATURES=window` tests the viewer too.
+FEATURES ?= cli
 EXAMPLES := $(patsubst examples/%/main.rs,%,$(wildcard examples/*/main.rs))
 PICTURES := $(or $(CARGO_TARGET_DIR),target)/pictures
 
@@ -14,15 +16,15 @@ demo: driver
 	cargo run --release --example ao
 
 test: driver
-	cargo test --features cli --no-fail-fast
+	cargo test --features $(FEATURES) --no-fail-fast
 	mkdir -p "$(PICTURES)"
 	for example in $(EXAMPLES); do \
-		cargo run --quiet --features cli --example $$example -- \
+		cargo run --quiet --features $(FEATURES) --example $$example -- \
 			--size 64x36 --samples 2 --out "$(PICTURES)/$$example.png" || exit; \
 	done
-	cargo run --quiet --features cli --example shadows -- \
+	cargo run --quiet --features $(FEATURES) --example shadows -- \
 		--size 64x36 --samples 2 --out "$(PICTURES)/shadows.png" --capture "$(PICTURES)/shadows.xrq"
-	cargo run --quiet --features cli -- inspect "$(PICTURES)/shadows.xrq" | grep ' same, 0 different, 0 unchecked'
+	cargo run --quiet --features $(FEATURES) -- inspect "$(PICTURES)/shadows.xrq" | grep ' same, 0 different, 0 unchecked'
 
 # The web example, into web/orbit/pkg. It needs Rust's wasm32-unknown-unknown target.
 WEB_PROFILE := release

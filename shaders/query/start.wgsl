@@ -55,7 +55,12 @@ fn xrq__start(q: ptr<function, XboxRayQuery>, link: u32, is_known: bool, flags: 
 
 fn xrq__start_at_tlas(q: ptr<function, XboxRayQuery>, tlas: u32, flags: u32, mask: u32, ray: XrqRay) {
     let header = xrq__scene[tlas];
-    xrq__start(q, header.x, header.y == XRQ__TLAS_TAG, flags, mask, ray);
+    // A tree that opens instances serves only rays that start near enough. Its twin takes the others.
+    var root = header.x;
+    if header.w != 0u && xrq__longest(ray.origin) > bitcast<f32>(header.w) {
+        root = xrq__scene[tlas + 1u].x;
+    }
+    xrq__start(q, root, header.y == XRQ__TLAS_TAG, flags, mask, ray);
     q.fresh_tlas = tlas;
 }
 

@@ -62,6 +62,8 @@ pub struct Step<'a> {
 pub struct Tracer<'a> {
     pub(crate) rows: &'a [Row],
     pub(crate) root: Link,
+    /// How far out a ray may start to search from `root`, and the root for the others.
+    far: Option<(f32, Link)>,
 }
 
 impl Scene {
@@ -75,8 +77,10 @@ impl Scene {
 
 impl<'a> Tracer<'a> {
     pub(crate) fn new(rows: &'a [Row], tlas: TlasHandle) -> Self {
-        let header: TlasHeader = bytemuck::cast(rows[tlas.id() as usize]);
-        Self { rows, root: header.root }
+        let [header, whole]: [TlasHeader; 2] =
+            [0, 1].map(|i| bytemuck::cast(rows[tlas.id() as usize + i]));
+        let far = (header.opened_within > 0.0).then_some((header.opened_within, whole.root));
+        Self { rows, root: header.root, far }
     }
 
     /// The nearest triangle, opaque or not; or the first found, if the flags ask for that.
@@ -160,7 +164,8 @@ impl<'a> Tracer<'a> {
             return (Hit { status: HitStatus::Invalid as u32, ..Hit::MISS }, None);
         }
         let mut walk = Walk::new(self.rows, ray, options, offers_all, judge);
-        walk.run(self.root, observe);
+        let far = self.far.filter(|&(within, _)| ray.origin.abs().max_element() > within);
+        walk.run(far.map_or(self.root, |(_, root)| root), observe);
         let mut hit = walk.committed.map_or(Hit::MISS, |candidate| candidate.hit);
         hit.iterations = walk.iterations;
         if walk.cut_short {

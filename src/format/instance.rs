@@ -16,8 +16,10 @@ pub struct TlasHeader {
     pub tag: u32,
     /// The longest side of the box around all instances.
     pub size: f32,
-    /// Zero.
-    pub reserved: u32,
+    /// Zero, unless the tree opens instances. Rounding could then slip a ray from far away between
+    /// the parts of one, so the tree serves only rays whose origin has no coordinate beyond this.
+    /// The next row is the header of a tree of whole instances for the others.
+    pub opened_within: f32,
 }
 
 impl TlasHeader {
@@ -25,7 +27,8 @@ impl TlasHeader {
     pub const TAG: u32 = u32::from_be_bytes([b'X', b'R', b'Q', VERSION as u8]);
 
     /// The header of a TLAS with no instances. Row 0 of every scene holds it.
-    pub const EMPTY: Self = Self { root: Link::NOTHING, tag: Self::TAG, size: 0.0, reserved: 0 };
+    pub const EMPTY: Self =
+        Self { root: Link::NOTHING, tag: Self::TAG, size: 0.0, opened_within: 0.0 };
 }
 
 /// A leaf of a TLAS: an instance, or one subtree of an instance that was opened.

@@ -39,6 +39,7 @@ impl Scene {
                 &mut self.store,
             )?);
             on_gpu.is_from_buffer = true;
+            tlas.drop_whole(&mut self.store);
             self.replace_instances(handle, &[])?;
         }
         self.tlases

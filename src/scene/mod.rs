@@ -66,8 +66,7 @@ pub struct TlasOptions {
     /// Which builder makes the tree.
     pub builder: Builder,
     /// Whether large instances are replaced by their subtrees. That speeds up scenes whose
-    /// instances overlap, and makes moving one cost several times as much. An opened instance that
-    /// is rotated or sheared is watertight for rays that start within 1,000 times its size.
+    /// instances overlap, and makes moving one cost several times as much.
     pub open_instances: bool,
 }
 
@@ -172,7 +171,8 @@ impl Scene {
     /// Frees a TLAS. Its id then misses, until a new TLAS takes it over.
     pub fn remove_tlas(&mut self, tlas: TlasHandle) -> Result<(), SceneError> {
         self.replace_instances(tlas, &[])?;
-        let tlas = self.tlases.remove(&tlas).ok_or(SceneError::StaleTlas)?;
+        let mut tlas = self.tlases.remove(&tlas).ok_or(SceneError::StaleTlas)?;
+        tlas.drop_whole(&mut self.store);
         self.store.free(tlas.rows);
         self.store.put(tlas.header_row, &TlasHeader::EMPTY);
         self.spare_headers.push(tlas.header_row);
@@ -207,6 +207,7 @@ impl Scene {
                 .enumerate()
                 .for_each(|(index, &instance)| on_gpu.set(index, instance, &mut self.store));
             entry.on_gpu = Some(on_gpu);
+            entry.drop_whole(&mut self.store);
         } else {
             entry.build(instances, &placed, &mut self.store)?;
         }
@@ -332,9 +333,12 @@ impl Scene {
     /// The most that adding a TLAS of `instances` instances can add to the size.
     pub fn max_tlas_size_bytes(instances: usize, options: TlasOptions) -> u64 {
         // There are fewer nodes than leaves, and an eighth more are kept spare.
-        let leaves = instances as u64 + options.extra_leaves(instances) as u64;
-        leaves * size_of::<InstanceRecord>() as u64
-            + (leaves + leaves / 8 + 3) * size_of::<Node>() as u64
+        let tree = |leaves: u64| {
+            leaves * size_of::<InstanceRecord>() as u64
+                + (leaves + leaves / 8 + 3) * size_of::<Node>() as u64
+        };
+        let whole = if options.open_instances { tree(instances as u64) } else { 0 };
+        tree(instances as u64 + options.extra_leaves(instances) as u64) + whole
     }
 
     /// The contents of the scene's buffer, as [`format`](crate::format) describes them.

@@ -18,19 +18,32 @@ pub(super) struct Piece {
     pub bounds: Aabb,
 }
 
-/// A piece for each instance, and up to `extra` more.
-pub(super) fn pieces(instances: &[Option<Placed>], rows: &[Row], extra: usize) -> Vec<Piece> {
-    let piece = |instance: u32, subtree: Option<Subtree>| {
+/// Rays from up to this many times the scene's largest coordinate get the opened instances.
+const NEAR: f32 = 8.0;
+
+/// A piece for each instance, and up to `extra` more; and the header's `opened_within`.
+pub(super) fn pieces(
+    instances: &[Option<Placed>],
+    rows: &[Row],
+    extra: usize,
+) -> (Vec<Piece>, f32) {
+    let piece = |instance: u32, subtree: Option<Subtree>, within: f32| {
         let placed = instances[instance as usize].as_ref().zip(subtree);
-        let bounds = placed.map_or(Aabb::EMPTY, |(placed, subtree)| placed.bounds(subtree, rows));
+        let bounds = placed.map_or(Aabb::EMPTY, |(placed, part)| placed.bounds(part, rows, within));
         Piece { instance, subtree, bounds }
     };
     let mut pieces: Vec<_> = (instances.par_iter().enumerate().with_min_len(256))
-        .map(|(index, placed)| piece(index as u32, placed.map(|placed| placed.root)))
+        .map(|(index, placed)| piece(index as u32, placed.map(|placed| placed.root), 0.0))
         .collect();
     if extra == 0 || instances.len() < 2 {
-        return pieces;
+        return (pieces, 0.0);
     }
+    let bounds = pieces.iter().fold(Aabb::EMPTY, |all, piece| all.union(piece.bounds));
+    if bounds.is_empty() {
+        return (pieces, 0.0);
+    }
+    let within =
+        (NEAR * bounds.min.abs().max(bounds.max.abs()).max_element()).max(f32::MIN_POSITIVE);
 
     let key = |index: usize, piece: &Piece| (piece.bounds.half_area().to_bits(), index);
     let mut largest: BinaryHeap<_> = pieces.iter().enumerate().map(|(i, p)| key(i, p)).collect();
@@ -40,7 +53,7 @@ pub(super) fn pieces(instances: &[Option<Placed>], rows: &[Row], extra: usize) -
         let subtree =
             subtree.filter(|_| instances[instance as usize].is_some_and(|placed| placed.can_open));
         for (n, child) in subtree.into_iter().flat_map(|s| s.children(rows)).enumerate() {
-            let child = piece(instance, Some(child));
+            let child = piece(instance, Some(child), within);
             if n == 0 {
                 pieces[index] = child;
                 largest.push(key(index, &child));
@@ -51,5 +64,5 @@ pub(super) fn pieces(instances: &[Option<Placed>], rows: &[Row], extra: usize) -
         }
     }
     pieces.sort_by_key(|piece| piece.instance);
-    pieces
+    (pieces, within)
 }

@@ -106,7 +106,8 @@ impl Placed {
     }
 
     /// A world-space box that every ray meets whose object-space twin hits something in `subtree`.
-    pub fn bounds(&self, subtree: Subtree, rows: &[Row]) -> Aabb {
+    /// For part of an instance, that goes for rays that start within `opened_within`.
+    pub fn bounds(&self, subtree: Subtree, rows: &[Row], opened_within: f32) -> Aabb {
         if self.is_identity() {
             return subtree.object_bounds;
         }
@@ -115,14 +116,16 @@ impl Placed {
         let [min, max] = cover(&transform, subtree, rows, 2);
 
         // A ray is rounded on its way into object space. Where the transform mixes axes, that moves
-        // it by a share of the distance it has come: the margin allows 1,000 times the instance's
-        // reach between the subtrees of one instance, where a gap would be a leak.
+        // it by a share of the distance it has come. Between the subtrees of one instance, a gap
+        // would be a leak.
         let linear = transform.matrix3;
         let mixing = linear.abs() * self.inverse.as_dmat3().abs();
         let [low, high] = transformed(&DAffine3::from_mat3(linear), self.root.object_bounds);
-        let reach = (mixing * low.abs().max(high.abs())).max_element();
-        let is_whole = subtree.link == self.root.link;
-        let margin = reach * 2f64.powi(if is_whole { -20 } else { -12 });
+        let mut reach = low.abs().max(high.abs());
+        if subtree.link != self.root.link {
+            reach += transform.translation.abs() + f64::from(opened_within);
+        }
+        let margin = (mixing * reach).max_element() * 2f64.powi(-20);
         let limit = DVec3::splat(f64::from(MAX_COORDINATE) * 2.0);
         Aabb::new((min - margin).max(-limit).as_vec3(), (max + margin).min(limit).as_vec3())
             .padded(0.0)

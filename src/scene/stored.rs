@@ -53,10 +53,29 @@ impl StoredTlases<'_> {
     pub fn check(
         &mut self,
         id: u32,
-        Checked(instances): &Checked,
+        instances: &Checked,
         stated: Option<Aabb>,
     ) -> Result<(), TreeError> {
         self.take(id, id)?;
+        let header: TlasHeader = bytemuck::cast(self.rows[id as usize]);
+        let within = header.opened_within;
+        require(within.is_finite() && within.is_sign_positive(), id, "the header is wrong")?;
+        self.check_tree(id, instances, stated, within)?;
+        let has_twin = within > 0.0;
+        if has_twin {
+            self.check_tree(id + 1, instances, None, 0.0)?;
+        }
+        let rest = &self.rows[id as usize..][1 + usize::from(has_twin)..Node::ROWS as usize];
+        require(rest.as_flattened().iter().all(|&word| word == 0), id, "the header is wrong")
+    }
+
+    fn check_tree(
+        &mut self,
+        id: u32,
+        Checked(instances): &Checked,
+        stated: Option<Aabb>,
+        opened_within: f32,
+    ) -> Result<(), TreeError> {
         let header: TlasHeader = bytemuck::cast(self.rows[id as usize]);
         let mut leaves = self.leaves(id, header.root)?;
         let mut bounds = Aabb::EMPTY;
@@ -66,7 +85,9 @@ impl StoredTlases<'_> {
             let mut pending = vec![placed.root];
             while let Some(subtree) = pending.pop() {
                 let Some((row, stored)) = leaves.remove(&(index as u32, subtree.link.0)) else {
-                    let can_open = placed.can_open && subtree.link.kind() == Kind::BlasNode;
+                    let can_open = opened_within > 0.0
+                        && placed.can_open
+                        && subtree.link.kind() == Kind::BlasNode;
                     require(can_open, id, "an instance or a part of one has no leaf")?;
                     pending.extend(subtree.children(self.rows));
                     continue;
@@ -79,7 +100,7 @@ impl StoredTlases<'_> {
                         is_near(&stored[..3], &right[..3]) && stored[3] == right[3]
                     });
                 require(is_right, row, "the record is not that of its instance")?;
-                let right = placed.bounds(subtree, self.rows);
+                let right = placed.bounds(subtree, self.rows, opened_within);
                 let stored = floats(stored.unwrap_or(right), 0.0);
                 require(is_near(&stored, &floats(right, 0.0)), row, "its box is wrong")?;
                 bounds = bounds.union(right);
@@ -90,9 +111,8 @@ impl StoredTlases<'_> {
         }
         let stored = floats(stated.unwrap_or(bounds), header.size);
         let is_header = header.tag == TlasHeader::TAG
-            && header.reserved == 0
-            && is_near(&stored, &floats(bounds, bounds.extent().max_element()))
-            && self.rows[id as usize + 1..][..Node::ROWS as usize - 1].as_flattened() == [0; 28];
+            && header.opened_within.to_bits() == opened_within.to_bits()
+            && is_near(&stored, &floats(bounds, bounds.extent().max_element()));
         require(is_header, id, "the header or the stated box is wrong")
     }
 

@@ -40,6 +40,9 @@ pub(crate) struct Tlas {
     pub stack_need: u32,
     /// The row of each instance's first record, and the end of the last.
     record_rows: Vec<u32>,
+    /// As in the header, and the tree of whole instances that goes with it.
+    opened_within: f32,
+    whole: Option<Box<Tlas>>,
     areas: Areas,
     built_cost: f64,
     changes: usize,
@@ -78,6 +81,8 @@ impl Tlas {
             bounds: Aabb::EMPTY,
             stack_need: 0,
             record_rows: Vec::new(),
+            opened_within: 0.0,
+            whole: None,
             areas: Areas::default(),
             built_cost: 1.0,
             changes: 0,
@@ -91,7 +96,8 @@ impl Tlas {
         placed: &[Option<Placed>],
         store: &mut Store,
     ) -> Result<(), SceneError> {
-        let pieces = pieces(placed, store.rows(), self.options.extra_leaves(instances.len()));
+        let extra = self.options.extra_leaves(instances.len());
+        let (pieces, opened_within) = pieces(placed, store.rows(), extra);
         // A lone instance needs no node: the header leads straight to it.
         let tree = (pieces.len() > 1).then(|| {
             let boxes: Vec<_> = pieces.iter().map(|piece| stand_in(piece, instances)).collect();
@@ -99,8 +105,17 @@ impl Tlas {
         });
         let node_rows = tree.as_ref().map_or(0, |tree| tree.nodes.len()) * Node::ROWS as usize;
         let count = node_rows + pieces.len() * InstanceRecord::ROWS as usize;
+        let next_row: Row = store.rows()[self.header_row as usize + 1];
+        let whole = (opened_within > 0.0).then(|| self.build_whole(instances, placed, store));
+        let whole = whole.transpose()?;
         // The room to spare lets most rebuilds stay in place.
-        store.reallocate(&mut self.rows, count, node_rows / 8)?;
+        if let Err(error) = store.reallocate(&mut self.rows, count, node_rows / 8) {
+            whole.into_iter().for_each(|whole| store.free(whole.rows));
+            store.update(self.header_row + 1, &next_row);
+            return Err(error);
+        }
+        self.drop_whole(store);
+        (self.opened_within, self.whole) = (opened_within, whole);
 
         let start = self.rows.start;
         let first_record = start + node_rows as u32;
@@ -131,10 +146,28 @@ impl Tlas {
         };
         self.write_header(Link::new(root, 0, start), bounds, store);
         self.stack_need = tree.map_or(0, |tree| tree.stack_need);
+        self.stack_need = self.whole.iter().fold(self.stack_need, |most, w| most.max(w.stack_need));
         self.built_cost = self.areas.cost();
         self.changes = 0;
         self.on_gpu = None;
         Ok(())
+    }
+
+    fn build_whole(
+        &self,
+        instances: &[Instance<BlasHandle>],
+        placed: &[Option<Placed>],
+        store: &mut Store,
+    ) -> Result<Box<Self>, SceneError> {
+        let mut whole = Self::new(self.header_row + 1, TlasOptions::default(), false);
+        whole.build(instances, placed, store)?;
+        whole.instances = instances.to_vec();
+        Ok(Box::new(whole))
+    }
+
+    /// Frees the tree of whole instances, if there is one.
+    pub(super) fn drop_whole(&mut self, store: &mut Store) {
+        self.whole.take().into_iter().for_each(|whole| store.free(whole.rows));
     }
 
     /// Writes children before parents, so that each box can be taken from the node below.
@@ -176,7 +209,8 @@ impl Tlas {
     fn write_header(&mut self, root: Link, bounds: Aabb, store: &mut Store) {
         self.bounds = bounds;
         let size = bounds.extent().max_element();
-        let header = TlasHeader { root, size, ..TlasHeader::EMPTY };
+        let header =
+            TlasHeader { root, size, opened_within: self.opened_within, ..TlasHeader::EMPTY };
         if self.on_gpu.is_some() {
             store.put(self.header_row, &header);
         }
@@ -197,6 +231,9 @@ impl Tlas {
             on_gpu.set(index, instance, store);
             return on_gpu.touch(1);
         }
+        if let Some(whole) = &mut self.whole {
+            whole.set(index, instance, placed, store);
+        }
         let first = self.record_rows[index];
         // An opened instance keeps its subtrees while it keeps its BLAS and stays alive. Otherwise
         // its first leaf takes the whole BLAS, and the others lie unused until the next rebuild.
@@ -210,7 +247,7 @@ impl Tlas {
                     false => (row == first).then_some(placed.root)?,
                 };
                 let record = placed.record(index, &instance, subtree.link);
-                Some((record, placed.bounds(subtree, store.rows())))
+                Some((record, placed.bounds(subtree, store.rows(), self.opened_within)))
             });
             let (record, bounds) = leaf.unwrap_or((unused_record(), Aabb::EMPTY));
             store.update(row, &InstanceRecord { parent, ..record });

@@ -311,13 +311,12 @@ fn closed_meshes_under_opened_rotated_instances_never_leak() {
     for_seeds(|random| {
         // A cube's vertices are the corners of its boxes, so they lie on the faces of its pieces'.
         for mesh in [random.blob(10), cube(4, |p| p), cube(10, |p| p)] {
-            assert_opened_instances_are_tight(random, &mesh, &[10.0, 1000.0], [80, 160]);
+            assert_opened_instances_are_tight(random, &mesh, &[3.0, 10.0, 15.0, 1000.0], [80, 160]);
         }
     });
 }
 
 #[test]
-#[ignore = "it fails: the pieces of an opened instance are padded only for rays from 1,000 radii"]
 fn opened_instances_never_leak_from_any_distance() {
     for_seeds(|random| {
         for mesh in [random.blob(10), cube(4, |p| p), cube(10, |p| p)] {

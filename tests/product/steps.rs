@@ -35,7 +35,7 @@ fn box_and_triangle_tests_for_each_ray_stay_low() {
                 mean_steps(&on_cpu(&scene, tlas, rays)),
                 mean_steps(&on_gpu(&mut scene, tlas, rays)),
             ];
-            eprintln!("STEPS {steps:?} {limit}");
+            assert!(steps.iter().all(|&steps| steps > 1.0 && steps <= limit), "{steps:?}, {limit}");
         }
     }
 }
