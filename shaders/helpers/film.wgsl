@@ -7,6 +7,7 @@ struct XrqFilm {
     down: vec3f,
     size: vec2u,
     first_row: u32,
+    first_sample: u32,
 }
 
 @group(0) @binding(1) var<uniform> xrq__film: XrqFilm;
@@ -38,7 +39,7 @@ fn xrq_random(seed: ptr<function, u32>) -> vec2f {
 /// The next sample of the pixel at `@builtin(global_invocation_id)`.
 fn xrq_film_sample(id: vec3u) -> XrqFilmSample {
     let pixel = vec2(min(id.x, xrq__film.size.x - 1u), id.y + xrq__film.first_row);
-    let index = u32(xrq__film_sums[id.y * xrq__film.size.x + pixel.x].w);
+    let index = xrq__film.first_sample + u32(xrq__film_sums[id.y * xrq__film.size.x + pixel.x].w);
     let seed = xrq__film_hash(pixel.y * xrq__film.size.x + pixel.x + 1u);
 
     // Two lattices of irrational slope, shifted at random in each pixel so that no bands form.

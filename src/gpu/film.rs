@@ -22,6 +22,7 @@ struct Parameters {
     down: Vec3,
     size: UVec2,
     first_row: u32,
+    first_sample: u32,
 }
 
 /// Runs a compute shader once for each sample of each pixel, and averages its colours.
@@ -35,6 +36,7 @@ pub struct Film<'a> {
     camera: Camera,
     size: [u32; 2],
     band_rows: u32,
+    first_sample: u32,
     parameters: wgpu::Buffer,
     sums: wgpu::Buffer,
 }
@@ -52,8 +54,15 @@ impl<'a> Film<'a> {
         let band_rows = (BAND_PIXELS / width).min(height).next_multiple_of(TILE);
         let pixels = (band_rows * width) as usize;
         largest_binding(&gpu.device.limits(), (pixels * size_of::<Vec4>()) as u64)?;
-        let parameters = uniform_buffer(&gpu.device, &parameters(&camera, size, 0))?;
-        Ok(Self { gpu, camera, size, band_rows, parameters, sums: gpu.zeroed::<Vec4>(pixels) })
+        let parameters = uniform_buffer(&gpu.device, &parameters(&camera, size, 0, 0))?;
+        let sums = gpu.zeroed::<Vec4>(pixels);
+        Ok(Self { gpu, camera, size, band_rows, first_sample: 0, parameters, sums })
+    }
+
+    /// Skips the samples before `first_sample`, so that the picture can refine an earlier one.
+    #[must_use]
+    pub fn starting_at(self, first_sample: u32) -> Self {
+        Self { first_sample, ..self }
     }
 
     /// Bindings 1 and 2.
@@ -75,7 +84,8 @@ impl<'a> Film<'a> {
         let mut pace = Pace::new(1, 256);
         for first_row in (0..height).step_by(self.band_rows as usize) {
             let rows = self.band_rows.min(height - first_row);
-            let bytes = uniform_bytes(&parameters(&self.camera, self.size, first_row));
+            let bytes =
+                uniform_bytes(&parameters(&self.camera, self.size, first_row, self.first_sample));
             let mut done = 0;
             while done < samples {
                 let count = (pace.size() as u32).min(samples - done);
@@ -115,7 +125,7 @@ impl<'a> Film<'a> {
     }
 }
 
-fn parameters(camera: &Camera, size: [u32; 2], first_row: u32) -> Parameters {
+fn parameters(camera: &Camera, size: [u32; 2], first_row: u32, first_sample: u32) -> Parameters {
     let [corner, across, down] = camera.pixel_axes(size);
-    Parameters { eye: camera.eye, corner, across, down, size: size.into(), first_row }
+    Parameters { eye: camera.eye, corner, across, down, size: size.into(), first_row, first_sample }
 }

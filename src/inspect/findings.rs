@@ -288,10 +288,10 @@ impl Trial<'_> {
     }
 
     fn growth(&self, changed: &BuiltModel) -> String {
-        let megabytes = |model: &BuiltModel| {
-            model.blases.iter().map(Blas::size_bytes).sum::<u64>() as f64 / 1e6
+        let mebibytes = |model: &BuiltModel| {
+            model.blases.iter().map(Blas::size_bytes).sum::<u64>() as f64 / f64::from(1 << 20)
         };
-        format!("The BLASes go from {:.2} to {:.2} MB.", megabytes(self.model), megabytes(changed))
+        format!("The BLASes go from {:.2} to {:.2} MiB.", mebibytes(self.model), mebibytes(changed))
     }
 }
 

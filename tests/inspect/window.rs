@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use xrq::HitStatus;
+
 use crate::capture::sample;
 use crate::cli::xrq;
 use crate::rig::skip;
@@ -56,7 +58,9 @@ impl Screen {
 #[test]
 fn each_view_the_overlays_and_picking_answer_to_input() {
     let desk = tempfile::tempdir().unwrap();
-    sample().save(desk.path().join("rays.xrq")).unwrap();
+    let capture = sample();
+    let others = capture.rays.iter().filter(|ray| ray.hit.status() != HitStatus::Triangle).count();
+    capture.save(desk.path().join("rays.xrq")).unwrap();
     let mut server = Command::new("Xvfb");
     server
         .args("-displayfd 1 -nolisten tcp -screen 0 1280x800x24 -fbdir".split(' '))
@@ -71,16 +75,19 @@ fn each_view_the_overlays_and_picking_answer_to_input() {
     let _viewer = viewer.map(Running).unwrap();
 
     let mut screen = Screen { display, pixels, seen: Vec::new() };
-    screen.expect("ao, runtime, short-stack | 256 of 256 matching rays");
+    screen.expect("ao, as saved, short-stack | 256 of 256 matching rays");
     screen.xdotool("search --name ^xrq: windowfocus --sync");
     for (action, words) in [
         ("key 2", "shadow"),
-        ("key 3", "heat"),
         ("key 4", "instance"),
         ("key 5", "normal"),
+        // The other views go on changing as they gain samples. This one changes only with input.
+        ("mousemove 227 98 click 1 key 3", "heat, as saved, long-stack"),
+        // The box that shows the rays which hit a triangle.
+        ("mousemove 66 295 click 1", &format!("| {others} of {others} matching rays")),
         ("key b", "boxes at depth 1"),
-        ("mousemove 790 400 click 1", "hit instance"),
-        ("click --repeat 3 4", "normal"),
+        ("mousemove 820 400 click 1", "hit instance"),
+        ("click --repeat 3 4", "heat"),
     ] {
         screen.xdotool(action);
         screen.expect(words);

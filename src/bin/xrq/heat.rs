@@ -89,8 +89,12 @@ impl HeatMap {
         Ok(map)
     }
 
+    pub fn mean(&self) -> f32 {
+        (self.steps.iter().copied().map(f64::from).sum::<f64>() / self.steps.len() as f64) as f32
+    }
+
     pub fn summary(&self) -> String {
-        let mean = self.steps.iter().copied().map(f64::from).sum::<f64>() / self.steps.len() as f64;
+        let mean = self.mean();
         format!("steps per ray: mean {mean:.1}, most {}", self.steps.iter().max().unwrap_or(&0))
     }
 

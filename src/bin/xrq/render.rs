@@ -70,9 +70,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     } else {
         let lighting = Lighting::new(mode, &loaded, shot.camera)?;
         match gpu {
-            Some(gpu) => {
-                Shaded::new(gpu, query, &loaded)?.expose(&mut loaded, &lighting, &shot, progress)?
-            }
+            Some(gpu) => Shaded::new(gpu, query, &loaded)?.expose(
+                &mut loaded,
+                &lighting,
+                &shot,
+                0,
+                progress,
+            )?,
             None => shade_on_cpu(&loaded, &lighting, &shot, progress)?,
         }
     };

@@ -104,12 +104,13 @@ impl Shaded {
         loaded: &mut Loaded,
         lighting: &Lighting,
         shot: &Shot,
+        first_sample: u32,
         progress: impl FnMut(f32),
     ) -> Result<Picture> {
         let Self { gpu, shader, pipeline, alpha } = self;
         gpu.prepare(loaded.on_gpu_mut())?;
         Ok(gpu.checked(|| {
-            let film = Film::new(gpu, shot.camera, shot.size)?;
+            let film = Film::new(gpu, shot.camera, shot.size)?.starting_at(first_sample);
             let lighting = xrq::uniform_buffer(&gpu.device, lighting)?;
             let cut_short = gpu.zeroed::<u32>(1);
             let own = [lighting.as_entire_binding(), cut_short.as_entire_binding()];

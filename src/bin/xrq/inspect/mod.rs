@@ -49,7 +49,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let loaded = source.build(arguments.builder, None, &device)?;
     #[cfg(feature = "window")]
     if arguments.window {
-        return window::run(arguments, source, loaded, device);
+        return window::run(arguments, &source, loaded, device);
     }
     if let Some(path) = &arguments.export {
         export::write(path, &loaded, &source.rays, arguments.depth)

@@ -9,15 +9,20 @@ mod panel;
 mod rays;
 mod stage;
 
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+
 use anyhow::{Result, anyhow};
-use eframe::egui::{self, Color32, Key, Rect, Sense, Ui, pos2};
+use eframe::egui::{self, Color32, Key, Rect, Sense, TextureHandle, Ui, pos2};
 use navigation::Navigator;
 use overlay::{Canvas, Level, Pick};
+use panel::name;
 use rays::RayView;
-use stage::{Settings, Stage};
+use stage::{Frame, Request, Settings, Stage, Trees};
+use xrq::limits::MAX_PICTURE_SIDE;
 
 use super::Arguments;
-use crate::options::{Device, Loaded, Source};
+use crate::options::{Contents, Device, Loaded, Source};
 use crate::shading::Mode;
 
 const VIEWS: [(Key, Mode); 5] = [
@@ -28,10 +33,16 @@ const VIEWS: [(Key, Mode); 5] = [
     (Key::Num5, Mode::Normal),
 ];
 
-struct Viewer {
-    stage: Stage,
+struct Viewer<'a> {
+    source: &'a Source,
     settings: Settings,
     navigator: Navigator,
+    requests: Sender<Request>,
+    frames: Receiver<Frame>,
+    /// The last request, and the last frame, which may still answer an earlier one.
+    asked: Option<Request>,
+    frame: Option<Frame>,
+    texture: Option<TextureHandle>,
     shows_boxes: bool,
     depth: u32,
     level: Option<Level>,
@@ -40,24 +51,42 @@ struct Viewer {
     title: String,
 }
 
-pub fn run(arguments: &Arguments, source: Source, loaded: Loaded, device: Device) -> Result<()> {
+pub fn run(arguments: &Arguments, source: &Source, loaded: Loaded, device: Device) -> Result<()> {
+    let Arguments { builder, query, .. } = *arguments;
     let camera = arguments.camera.camera(&loaded)?;
     let distance = camera.focus_distance(&loaded.scene.cpu_tracer(loaded.tlas)?);
-    let settings = Settings::new(arguments.builder, arguments.query);
+    let stage = Stage::new(source, loaded, device, builder)?;
+    let ((requests, inbox), (outbox, frames)) = (channel(), channel());
     let viewer = Viewer {
-        rays: RayView::new(&source.rays),
-        stage: Stage::new(source, loaded, device, settings.builder)?,
-        settings,
+        source,
+        settings: Settings { mode: Mode::default(), builder, query, heat_max: None },
         navigator: Navigator::new(camera, distance),
+        requests,
+        frames,
+        asked: None,
+        frame: None,
+        texture: None,
         shows_boxes: false,
         depth: 1,
         level: None,
+        rays: RayView::new(&source.rays),
         pick: None,
         title: String::new(),
     };
     let viewport = egui::ViewportBuilder::default().with_inner_size([1280.0, 800.0]);
     let options = eframe::NativeOptions { viewport, ..Default::default() };
-    eframe::run_native("xrq", options, Box::new(|_| Ok(Box::new(viewer)))).map_err(|error| {
+    let result = std::thread::scope(|scope| {
+        let start = |creation: &eframe::CreationContext<'_>| {
+            let context = creation.egui_ctx.clone();
+            // The colours of rays and boxes are chosen for a dark ground.
+            context.set_theme(egui::Theme::Dark);
+            let show = move |frame| outbox.send(frame).map_or((), |()| context.request_repaint());
+            scope.spawn(|| stage.serve(inbox, show));
+            Ok(Box::new(viewer) as Box<dyn eframe::App>)
+        };
+        eframe::run_native("xrq", options, Box::new(start))
+    });
+    result.map_err(|error| {
         anyhow!(
             "the viewer needs a display (X11 or Wayland, on Linux) with OpenGL, and none opened. \
              `xrq inspect` and `xrq render --mode heat` need none. The cause: {error}"
@@ -65,24 +94,40 @@ pub fn run(arguments: &Arguments, source: Source, loaded: Loaded, device: Device
     })
 }
 
-impl eframe::App for Viewer {
+impl eframe::App for Viewer<'_> {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
-        let builder = self.settings.builder;
+        if let Some(frame) = self.frames.try_iter().last() {
+            self.receive(ui, frame);
+        }
         if !ui.ctx().egui_wants_keyboard_input() {
             self.read_keys(ui);
         }
-        egui::Panel::left("controls").exact_size(300.0).resizable(false).show(ui, |ui| {
+        egui::Panel::left("controls").exact_size(360.0).resizable(false).show(ui, |ui| {
             egui::ScrollArea::vertical().show(ui, |ui| self.panel(ui));
         });
-        if builder != self.settings.builder {
-            (self.level, self.pick) = (None, None);
-        }
         egui::CentralPanel::no_frame().show(ui, |ui| self.viewport(ui));
+        self.path(ui);
         self.update_title(ui);
     }
 }
 
-impl Viewer {
+impl Viewer<'_> {
+    fn can_rebuild(&self) -> bool {
+        matches!(self.source.contents, Contents::Meshes(_))
+    }
+
+    fn receive(&mut self, ui: &Ui, frame: Frame) {
+        self.texture = frame.picture.as_ref().ok().map(|(image, _)| {
+            ui.ctx().load_texture("picture", image.clone(), egui::TextureOptions::LINEAR)
+        });
+        if self.frame.as_ref().is_some_and(|last| !Arc::ptr_eq(&last.trees, &frame.trees)) {
+            // The same ray goes through the new trees.
+            self.pick = self.pick.take().and_then(|pick| Pick::new(&frame.trees, pick.ray));
+            self.level = None;
+        }
+        self.frame = Some(frame);
+    }
+
     fn read_keys(&mut self, ui: &Ui) {
         ui.input(|input| {
             if let Some(&(_, mode)) = VIEWS.iter().find(|(key, _)| input.key_pressed(*key)) {
@@ -96,19 +141,25 @@ impl Viewer {
 
     fn viewport(&mut self, ui: &mut Ui) {
         let (response, painter) = ui.allocate_painter(ui.available_size(), Sense::click_and_drag());
-        let (rect, is_moving) = (response.rect, self.navigator.steer(ui, &response));
-        let camera = self.navigator.camera;
-        if let Some(texture) = self.stage.picture(ui.ctx(), self.settings, camera, rect, is_moving)
-        {
-            let whole = Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0));
-            painter.image(texture, rect, whole, Color32::WHITE);
+        self.navigator.steer(ui, &response);
+        let (rect, pixels) = (response.rect, response.rect.size() * ui.ctx().pixels_per_point());
+        let size = [pixels.x, pixels.y].map(|side| (side as u32).clamp(1, MAX_PICTURE_SIDE));
+        let request = Request { settings: self.settings, camera: self.navigator.camera, size };
+        if self.asked.replace(request) != Some(request) {
+            self.requests.send(request).expect("the stage serves as long as the window is open");
         }
-        let loaded = &self.stage.loaded;
-        let Ok(tracer) = loaded.scene.cpu_tracer(loaded.tlas) else { return };
-        let canvas = Canvas::new(painter, rect, camera, self.navigator.distance);
+
+        let Some(frame) = &self.frame else { return };
+        if let Some(texture) = &self.texture {
+            let whole = Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0));
+            painter.image(texture.id(), rect, whole, Color32::WHITE);
+        }
+        let Trees { scene, tlas, .. } = &*frame.trees;
+        let Ok(tracer) = scene.cpu_tracer(*tlas) else { return };
+        // Lines keep to the picture's camera, so that the two never part.
+        let canvas = Canvas::new(painter, rect, frame.request.camera, self.navigator.distance);
         if let Some(at) = response.interact_pointer_pos().filter(|_| response.clicked()) {
-            self.pick = Some(Pick::new(&tracer, &loaded.model.alpha, canvas.ray(at)));
-            ui.ctx().request_repaint();
+            self.pick = Pick::new(&frame.trees, canvas.ray(at));
         }
         if self.shows_boxes {
             if self.level.as_ref().is_none_or(|level| level.depth != self.depth) {
@@ -117,18 +168,28 @@ impl Viewer {
             }
             self.level.iter().for_each(|level| level.draw(&canvas));
         }
-        if let Ok(bounds) = loaded.scene.bounds(loaded.tlas) {
-            self.rays.draw(&canvas, &self.stage.source.rays, bounds);
+        if let Ok(bounds) = scene.bounds(*tlas) {
+            self.rays.draw(&canvas, &self.source.rays, bounds);
         }
         self.pick.iter().for_each(|pick| pick.draw(&canvas));
+    }
+
+    fn caption(&self, frame: &Frame) -> Option<String> {
+        let Settings { mode, builder, query, .. } = frame.request.settings;
+        let builder = if self.can_rebuild() { name(builder) } else { "as saved".to_owned() };
+        let names = [name(mode), builder, name(query.variant)].join(", ");
+        frame
+            .picture
+            .as_ref()
+            .map_or(Some("error".to_owned()), |_| (!frame.is_draft).then_some(names))
     }
 
     /// The title says what is on show, so that a screenshot explains itself.
     fn update_title(&mut self, ui: &Ui) {
         let level = self.level.as_ref().filter(|_| self.shows_boxes);
         let parts = [
-            Some(format!("xrq: {}", self.stage.source.name)),
-            self.stage.caption(),
+            Some(format!("xrq: {}", self.source.name)),
+            self.frame.as_ref().and_then(|frame| self.caption(frame)),
             level.map(Level::caption),
             self.rays.is_shown.then(|| self.rays.caption()),
             self.pick.as_ref().map(Pick::caption),

@@ -18,9 +18,9 @@ impl Navigator {
         Self { camera, distance, home: (camera, distance) }
     }
 
-    /// Follows the pointer and the keys. True while they are moving the camera.
-    pub fn steer(&mut self, ui: &Ui, view: &Response) -> bool {
-        let before = (self.camera, self.distance);
+    /// Follows the pointer and the keys.
+    pub fn steer(&mut self, ui: &Ui, view: &Response) {
+        let before = self.camera;
         let [right, up, forward] = self.camera.axes();
         let drag = view.drag_delta();
         if view.dragged_by(PointerButton::Middle) {
@@ -54,6 +54,9 @@ impl Navigator {
                 (self.camera, self.distance) = self.home;
             }
         });
-        view.dragged() || before != (self.camera, self.distance)
+        // A key that is held sends no events.
+        if before != self.camera {
+            ui.ctx().request_repaint();
+        }
     }
 }

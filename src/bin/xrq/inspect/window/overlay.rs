@@ -5,9 +5,10 @@ use xrq::cpu::Tracer;
 use xrq::format::Kind;
 use xrq::glam::{Vec2, Vec3};
 use xrq::inspect::TreeBox;
-use xrq::model::{AlphaTable, Camera};
+use xrq::model::Camera;
 use xrq::{Hit, Ray, TraceOptions};
 
+use super::stage::Trees;
 use crate::inspect::lines::palette;
 
 /// More lines than these would hide the picture and slow the window.
@@ -115,8 +116,8 @@ pub fn kind(tree_box: &TreeBox) -> (&'static str, [u8; 3]) {
 
 /// The ray through a pixel that was clicked.
 pub struct Pick {
-    ray: Ray,
-    pub hit: Hit,
+    pub ray: Ray,
+    hit: Hit,
     pub steps: Vec<TreeBox>,
     triangle: Option<[Vec3; 3]>,
     /// The step that the pointer is over in the list.
@@ -124,12 +125,13 @@ pub struct Pick {
 }
 
 impl Pick {
-    pub fn new(tracer: &Tracer<'_>, alpha: &AlphaTable, ray: Ray) -> Self {
+    pub fn new(Trees { scene, tlas, alpha }: &Trees, ray: Ray) -> Option<Self> {
+        let tracer = scene.cpu_tracer(*tlas).ok()?;
         let path = tracer.path(ray, TraceOptions::default(), |candidate| alpha.judge(candidate));
         let triangle = path.committed.map(|hit| {
             hit.object_positions.map(|corner| hit.instance.transform().transform_point3(corner))
         });
-        Self { ray, hit: path.hit, steps: path.steps, triangle, highlighted: None }
+        Some(Self { ray, hit: path.hit, steps: path.steps, triangle, highlighted: None })
     }
 
     pub fn caption(&self) -> String {

@@ -111,6 +111,9 @@ impl RayView {
                 ui.add(DragValue::new(bound).range(0..=self.most_steps));
             }
         });
+        if self.colouring == Colouring::Cost {
+            scale(ui, self.filter.steps[1]);
+        }
         ui.add(Slider::new(&mut self.lines, 1..=MOST_LINES).logarithmic(true).text("lines"));
         if self.filter != before {
             self.choose(rays);
@@ -138,6 +141,19 @@ impl RayView {
 
 pub fn tinted(text: impl Into<String>, [r, g, b]: [u8; 3]) -> RichText {
     RichText::new(text).color(Color32::from_rgb(r, g, b))
+}
+
+/// The colours of costs from 0 to `top`.
+fn scale(ui: &mut Ui, top: u32) {
+    const PATCHES: u32 = 32;
+    ui.horizontal(|ui| {
+        ui.spacing_mut().item_spacing.x = 0.0;
+        ui.label("0 ");
+        for [r, g, b] in (0..=PATCHES).map(|patch| heat::colour(patch, PATCHES)) {
+            ui.monospace(RichText::new(" ").background_color(Color32::from_rgb(r, g, b)));
+        }
+        ui.label(format!(" {top} steps"));
+    });
 }
 
 fn flag_names(bits: u32) -> String {

@@ -1,24 +1,28 @@
-//! The scene behind the viewer: rebuilds, recompiles and traces it as the settings change.
+//! The scene behind the viewer: rebuilds, recompiles and traces it on a thread of its own, so that
+//! the window answers however slow that is.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use clap::ValueEnum;
-use eframe::egui::{ColorImage, Context, Rect, TextureHandle, TextureId, TextureOptions};
-use xrq::limits::MAX_PICTURE_SIDE;
-use xrq::model::Camera;
+use eframe::egui::ColorImage;
+use xrq::blocking::Pace;
+use xrq::model::{AlphaTable, Camera};
+use xrq::{Scene, TlasHandle};
 
 use crate::heat::{Counter, HeatMap};
 use crate::options::{Builder, Device, Loaded, QueryOptions, Source, Variant};
 use crate::shading::{Lighting, Mode, Shaded, Shot};
 
-/// While the camera moves, the picture shrinks until a frame takes about this long.
+/// The first picture after a change shrinks until it takes about this long.
 const DRAFT_SECONDS: f32 = 0.03;
 
-/// At rest, it takes as many samples as fit in this time.
-const STILL_SECONDS: f32 = 0.5;
-const MOST_SAMPLES: f32 = 64.0;
+/// The full picture is begun once nothing has changed for this long.
+const REST: Duration = Duration::from_millis(200);
+
+const MOST_SAMPLES: u32 = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Settings {
@@ -29,157 +33,203 @@ pub struct Settings {
     pub heat_max: Option<u32>,
 }
 
-impl Settings {
-    pub fn new(builder: Builder, query: QueryOptions) -> Self {
-        Self { mode: Mode::default(), builder, query, heat_max: None }
+/// What a picture shows.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Request {
+    pub settings: Settings,
+    pub camera: Camera,
+    pub size: [u32; 2],
+}
+
+/// The window's copy of the scene, for boxes and picking.
+pub struct Trees {
+    pub scene: Scene,
+    pub tlas: TlasHandle,
+    pub alpha: AlphaTable,
+}
+
+impl Trees {
+    fn of(loaded: &Loaded) -> Result<Arc<Self>> {
+        let (scene, tlas) = loaded.model.to_scene()?;
+        Ok(Arc::new(Self { scene, tlas, alpha: loaded.model.alpha.clone() }))
     }
 }
 
-/// What a picture shows.
-#[derive(Clone, Copy, PartialEq)]
-struct Request {
-    settings: Settings,
-    camera: Camera,
-    size: [u32; 2],
+/// For each setting that was tried from this viewpoint: the steps per ray of the heat view, and
+/// the least milliseconds for one sample of another.
+pub type Costs = BTreeMap<(Mode, Builder, Variant), f32>;
+
+/// An answer to a request.
+pub struct Frame {
+    pub request: Request,
+    pub is_draft: bool,
+    pub trees: Arc<Trees>,
+    /// The picture, and what it has to say.
+    pub picture: Result<(Arc<ColorImage>, String)>,
+    pub costs: Costs,
+    pub heat_top: u32,
 }
 
-pub struct Stage {
-    pub source: Source,
-    pub loaded: Loaded,
+pub struct Stage<'a> {
+    source: &'a Source,
     device: Device,
     builder: Builder,
+    loaded: Loaded,
+    trees: Arc<Trees>,
+    last: Option<Request>,
     shaded: Option<Shaded>,
     counter: Option<Counter>,
     lighting: Option<Lighting>,
-    /// The last picture, and whether it was only a draft.
-    shown: Option<(Request, bool)>,
-    texture: Option<TextureHandle>,
-    seconds_per_sample: f32,
-    /// The milliseconds for one sample of each pixel, for the settings tried from this viewpoint.
-    pub times: BTreeMap<(Mode, Builder, Variant), f32>,
-    pub heat_top: u32,
-    /// What the last picture has to say, or why there is none.
-    pub remark: Result<String, String>,
+    /// The light suits the first viewpoint and stays there, so that times compare.
+    first_camera: Option<Camera>,
+    /// The sums of the full picture's linear colours.
+    sums: Vec<f32>,
+    seconds_per_pixel: f32,
+    costs: Costs,
+    heat_top: u32,
 }
 
-pub fn name(value: impl ValueEnum) -> String {
-    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-}
-
-impl Stage {
-    pub fn new(source: Source, loaded: Loaded, device: Device, builder: Builder) -> Result<Self> {
+impl<'a> Stage<'a> {
+    pub fn new(
+        source: &'a Source,
+        loaded: Loaded,
+        device: Device,
+        builder: Builder,
+    ) -> Result<Self> {
         device.gpu()?;
         Ok(Self {
             source,
-            loaded,
             device,
             builder,
+            trees: Trees::of(&loaded)?,
+            loaded,
+            last: None,
             shaded: None,
             counter: None,
             lighting: None,
-            shown: None,
-            texture: None,
-            seconds_per_sample: 1e-6,
-            times: BTreeMap::new(),
+            first_camera: None,
+            sums: Vec::new(),
+            seconds_per_pixel: 1e-6,
+            costs: Costs::new(),
             heat_top: 100,
-            remark: Ok(String::new()),
         })
     }
 
-    /// The settings of the finished picture.
-    pub fn caption(&self) -> Option<String> {
-        let (Request { settings, .. }, _) = self.shown.filter(|&(_, is_draft)| !is_draft)?;
-        let names = [name(settings.mode), name(settings.builder), name(settings.query.variant)];
-        Some(if self.remark.is_ok() { names.join(", ") } else { "error".to_owned() })
+    /// Answers the latest request with a draft, and then with ever more samples until the next.
+    pub fn serve(mut self, requests: Receiver<Request>, show: impl Fn(Frame)) {
+        use std::sync::mpsc::RecvTimeoutError::Timeout;
+        let mut next = requests.recv().ok();
+        while let Some(request) = requests.try_iter().last().or(next) {
+            let Request { settings, camera, size } = request;
+            let seconds = self.seconds_per_pixel * (size[0] * size[1]) as f32;
+            let scale = (DRAFT_SECONDS / seconds).sqrt().clamp(0.125, 1.0);
+            let small = size.map(|side| (side as f32 * scale).ceil() as u32);
+            let draft = Shot { camera, size: small, samples: 1 };
+            let picture = self.follow(request).and_then(|()| self.trace(settings, draft, None));
+            let mut is_sound = picture.is_ok();
+            show(self.frame(request, picture, true));
+
+            let most = if settings.mode == Mode::Heat { 1 } else { MOST_SAMPLES };
+            let (mut taken, mut pace) = (0, Pace::new(1, most as usize));
+            next = loop {
+                if !is_sound || taken == most {
+                    break requests.recv().ok();
+                }
+                match requests.recv_timeout(if taken == 0 { REST } else { Duration::ZERO }) {
+                    Err(Timeout) => {}
+                    newer => break newer.ok(),
+                }
+                let shot = Shot { camera, size, samples: (pace.size() as u32).min(most - taken) };
+                let picture = pace.time(|| self.trace(settings, shot, Some(taken)));
+                (is_sound, taken) = (picture.is_ok(), taken + shot.samples);
+                show(self.frame(request, picture, false));
+            };
+        }
     }
 
-    /// A change gives a quick draft, and the finished picture follows once the camera rests.
-    pub fn picture(
-        &mut self,
-        context: &Context,
-        settings: Settings,
-        camera: Camera,
-        rect: Rect,
-        is_moving: bool,
-    ) -> Option<TextureId> {
-        let pixels = rect.size() * context.pixels_per_point();
-        let size = [pixels.x, pixels.y].map(|side| (side as u32).clamp(1, MAX_PICTURE_SIDE));
-        let request = Request { settings, camera, size };
-        let is_new = self.shown.is_none_or(|(shown, _)| shown != request);
-        if is_new || (!is_moving && self.shown == Some((request, true))) {
-            let traced = self.follow(request).and_then(|()| self.trace(request, is_new));
-            self.shown = Some((request, is_new && traced.is_ok()));
-            (self.texture, self.remark) = match traced {
-                Ok((image, remark)) => (
-                    Some(context.load_texture("picture", image, TextureOptions::LINEAR)),
-                    Ok(remark),
-                ),
-                Err(error) => (None, Err(format!("{error:#}"))),
-            };
-            context.request_repaint();
-        } else if is_moving {
-            context.request_repaint();
+    fn frame(
+        &self,
+        request: Request,
+        picture: Result<(ColorImage, String)>,
+        is_draft: bool,
+    ) -> Frame {
+        Frame {
+            request,
+            is_draft,
+            trees: self.trees.clone(),
+            picture: picture.map(|(image, remark)| (image.into(), remark)),
+            costs: self.costs.clone(),
+            heat_top: self.heat_top,
         }
-        self.texture.as_ref().map(TextureHandle::id)
     }
 
     /// Drops what `request` makes stale.
     fn follow(&mut self, request: Request) -> Result<()> {
-        let Some((last, _)) = self.shown else { return Ok(()) };
         let Settings { mode, builder, query, .. } = request.settings;
+        let last = self.last.replace(request).unwrap_or(request);
         if (last.camera, last.size) != (request.camera, request.size) {
-            self.times.clear();
+            self.costs.clear();
         }
         if query != last.settings.query {
             (self.shaded, self.counter) = (None, None);
         }
         self.lighting.take_if(|_| mode != last.settings.mode || builder != self.builder);
         if builder != self.builder {
-            self.loaded = self.source.build(builder, None, &self.device)?;
-            self.builder = builder;
+            let loaded = self.source.build(builder, None, &self.device)?;
+            (self.trees, self.loaded, self.builder) = (Trees::of(&loaded)?, loaded, builder);
         }
         Ok(())
     }
 
-    fn trace(&mut self, request: Request, is_draft: bool) -> Result<(ColorImage, String)> {
-        let Request { settings: Settings { mode, builder, query, heat_max }, camera, size } =
-            request;
-        let seconds = self.seconds_per_sample * (size[0] * size[1]) as f32;
-        let scale = if is_draft { (DRAFT_SECONDS / seconds).sqrt().clamp(0.125, 1.0) } else { 1.0 };
-        let size = size.map(|side| (side as f32 * scale).ceil() as u32);
-        let samples = (STILL_SECONDS / seconds).clamp(1.0, MOST_SAMPLES) as u32;
-        let shot = Shot {
-            camera,
-            size,
-            samples: if is_draft || mode == Mode::Heat { 1 } else { samples },
-        };
-
-        let gpu = self.device.gpu()?;
-        let (picture, cut_short, mut remark, time) = if mode == Mode::Heat {
+    /// Adds `shot` to the samples that the full picture has `taken`. Without those it is a draft,
+    /// whose time is mostly overhead and may include the driver's compiling.
+    fn trace(
+        &mut self,
+        settings: Settings,
+        shot: Shot,
+        taken: Option<u32>,
+    ) -> Result<(ColorImage, String)> {
+        let Settings { mode, builder, query, heat_max } = settings;
+        let (gpu, [width, height]) = (self.device.gpu()?, shot.size);
+        let (start, mut seconds) = (Instant::now(), 0.0);
+        // The last report comes before the picture is read back.
+        let clock = |_| seconds = start.elapsed().as_secs_f32() / shot.samples as f32;
+        let (picture, cut_short, mut remark, cost) = if mode == Mode::Heat {
             let counter = made(&mut self.counter, || Counter::new(gpu, query, &self.loaded))?;
-            let start = Instant::now();
-            let map = HeatMap::new(Some(counter), &mut self.loaded, &shot, |_| {})?;
-            let time = start.elapsed();
+            let map = HeatMap::new(Some(counter), &mut self.loaded, &shot, clock)?;
             self.heat_top = heat_max.unwrap_or_else(|| map.suitable_top());
-            (map.picture(self.heat_top), map.cut_short, map.summary(), time)
+            (map.picture(self.heat_top), map.cut_short, map.summary(), map.mean())
         } else {
             let shaded = made(&mut self.shaded, || Shaded::new(gpu, query, &self.loaded))?;
+            let camera = *self.first_camera.get_or_insert(shot.camera);
             let lighting = made(&mut self.lighting, || Lighting::new(mode, &self.loaded, camera))?;
-            let start = Instant::now();
-            let (picture, cut_short) = shaded.expose(&mut self.loaded, lighting, &shot, |_| {})?;
-            let remark = format!("{}x{}, samples: {}", size[0], size[1], shot.samples);
-            (picture, cut_short, remark, start.elapsed())
+            let first = taken.unwrap_or(0);
+            let (mut picture, cut_short) =
+                shaded.expose(&mut self.loaded, lighting, &shot, first, clock)?;
+            average(&mut self.sums, first, &mut picture, shot.samples);
+            let remark = format!("{width}x{height}, samples: {}", first + shot.samples);
+            (picture, cut_short, remark, seconds * 1e3)
         };
         if cut_short > 0 {
             remark += &format!("; {cut_short} rays were cut short");
         }
-        // A draft's time is mostly overhead, and may include the driver's compiling.
-        if !is_draft {
-            let seconds = time.as_secs_f32() / shot.samples as f32;
-            self.seconds_per_sample = seconds / (size[0] * size[1]) as f32;
-            self.times.insert((mode, builder, query.variant), seconds * 1e3);
+        if taken.is_some() {
+            self.seconds_per_pixel = seconds / (width * height) as f32;
+            let least = self.costs.entry((mode, builder, query.variant)).or_insert(cost);
+            *least = least.min(cost);
         }
-        Ok((ColorImage::from_rgb(size.map(|side| side as usize), &picture), remark))
+        Ok((ColorImage::from_rgb([width as usize, height as usize], &picture), remark))
+    }
+}
+
+/// Adds a `picture` of `count` samples to the `sums` of `taken` others, and makes it the mean of all.
+fn average(sums: &mut Vec<f32>, taken: u32, picture: &mut [u8], count: u32) {
+    if taken == 0 {
+        *sums = vec![0.0; picture.len()];
+    }
+    for (sum, value) in sums.iter_mut().zip(picture) {
+        *sum += fast_srgb8::srgb8_to_f32(*value) * count as f32;
+        *value = fast_srgb8::f32_to_srgb8(*sum / (taken + count) as f32);
     }
 }
 
