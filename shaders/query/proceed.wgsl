@@ -1,6 +1,9 @@
 // The ways to run a search, for a configuration whose hooks, if any, have no state.
 
-alias QUERY__State = u32;
+// A struct, since naga_oil 0.23 refuses an alias of anything else.
+struct QUERY__State {
+    unused: u32,
+}
 
 /// Searches on. True means that a candidate waits for the caller, false that the search is over.
 /// Opaque triangles, and the candidates that a hook takes, are never returned.

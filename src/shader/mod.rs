@@ -4,6 +4,7 @@ mod capture;
 mod config;
 mod error;
 mod header;
+mod importable;
 #[cfg(test)]
 mod layout;
 mod reflect;
@@ -72,6 +73,7 @@ pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, 
     stack::settle(&mut config, &[])?;
     let iterations = Iterations { counted: counts_iterations, limited: counts_iterations };
     let source = format!("{}{}", directives(&config), header::write(&config, iterations));
+    let source = importable::respell(source, &config);
     Ok(Shader { source, config, warnings, groups: Vec::new() })
 }
 

@@ -56,8 +56,12 @@ fn with_gpu_triangles<T>(
         .map(|(p, i)| (padded(p), upload(&narrow(i)), 2 + 2 * i.len() as u64))
         .collect();
     let geometries = buffers.iter().map(|(positions, indices, end)| {
-        GpuTriangles::indexed(vertices(positions), indices.slice(2..*end), wgpu::IndexFormat::Uint16)
-            .opaque()
+        GpuTriangles::indexed(
+            vertices(positions),
+            indices.slice(2..*end),
+            wgpu::IndexFormat::Uint16,
+        )
+        .opaque()
     });
     call(&geometries.collect::<Vec<_>>())
 }
