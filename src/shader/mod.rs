@@ -5,6 +5,7 @@ mod config;
 mod error;
 pub(crate) mod hardware;
 mod header;
+mod importable;
 #[cfg(test)]
 mod layout;
 mod reflect;
@@ -74,6 +75,7 @@ pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, 
     }
     stack::settle(&mut config, &[])?;
     let source = format!("{}{}", directives(&config), header::write(&config, uses));
+    let source = importable::respell(source, &config);
     Ok(Shader { source, config, warnings, groups: Vec::new() })
 }
 
