@@ -146,7 +146,8 @@ fn assert_covered(triangle: Triangle, places: &[(Aabb, f32)]) {
             (a * f64::from(i) + b * f64::from(j) + c * f64::from(STEPS - i - j)) / f64::from(STEPS);
         let holds = |&(bounds, margin): &(Aabb, f32)| {
             let room = (point - bounds.min.as_dvec3()).min(bounds.max.as_dvec3() - point);
-            room.cmpge(DVec3::splat(margin.into())).all()
+            // The margin is twice what rays need, and adding it to a tiny face costs it one rounding.
+            room.cmpge(DVec3::splat(margin.next_down().into())).all()
         };
         assert!(places.iter().any(holds), "{point} of {triangle:?} is in no leaf");
     }

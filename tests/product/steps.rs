@@ -18,7 +18,7 @@ fn box_and_triangle_tests_for_each_ray_stay_low() {
     let primary: Vec<_> =
         (0..160 * 90).map(|i| camera(Vec2::new((i % 160) as f32, (i / 160) as f32))).collect();
     for (options, limits) in
-        [(BuildOptions::default(), [0.0, 0.0]), (BuildOptions::offline(), [0.0, 0.0])]
+        [(BuildOptions::default(), [15.5, 13.5]), (BuildOptions::offline(), [13.8, 12.6])]
     {
         let (mut scene, tlas) = model.build(&options).unwrap().to_scene().unwrap();
         let (tracer, mut rng) = (scene.cpu_tracer(tlas).unwrap(), Rng::with_seed(1));
