@@ -2,17 +2,15 @@
 
 use std::fs;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::TempPath;
+use atomic_write_file::AtomicWriteFile;
 
-/// A buffered file that takes its name on [`commit`](Self::commit). Until then it is a temporary
-/// file beside the target, and dropping it leaves the target as it was.
+/// A buffered file that takes its name on [`commit`](Self::commit). Dropping it leaves the target
+/// as it was. On Linux it has no name until then, so a process that is killed leaves nothing behind.
 #[derive(Debug)]
 pub struct AtomicFile {
-    file: BufWriter<fs::File>,
-    temporary: TempPath,
-    target: PathBuf,
+    file: BufWriter<AtomicWriteFile>,
 }
 
 impl AtomicFile {
@@ -26,18 +24,12 @@ impl AtomicFile {
         if target.exists() && !target.is_file() {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
         }
-        // Opened here because tempfile's own files are private to their owner.
-        let (file, temporary) = tempfile::Builder::new()
-            .prefix(".xrq-")
-            .make_in(target.parent().unwrap_or(&target), |path| fs::File::create_new(path))?
-            .into_parts();
-        Ok(Self { file: BufWriter::new(file), temporary, target })
+        Ok(Self { file: BufWriter::new(AtomicWriteFile::open(target)?) })
     }
 
     /// Puts what was written on the disk, and then in the target's place.
     pub fn commit(self) -> io::Result<()> {
-        self.file.into_inner()?.sync_data()?;
-        Ok(self.temporary.persist(self.target)?)
+        self.file.into_inner()?.commit()
     }
 }
 

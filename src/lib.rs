@@ -16,6 +16,7 @@
 #![warn(missing_docs)]
 
 mod archive;
+#[cfg(not(target_family = "wasm"))]
 mod atomic_file;
 mod build;
 pub mod cpu;
@@ -37,6 +38,7 @@ mod scene;
 mod shader;
 
 pub use archive::{Archive, ArchiveError, FileError};
+#[cfg(not(target_family = "wasm"))]
 pub use atomic_file::AtomicFile;
 pub use build::{BinaryNode, BuildError, BuildOptions, Builder, Positions, TreeFault};
 pub use format::Blas;

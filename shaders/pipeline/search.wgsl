@@ -30,8 +30,8 @@ fn RAY_on_box(q: ptr<function, XboxRayQuery>) {
 
 fn RAY_search(trace: Xrq__Trace, payload: ptr<function, PAYLOAD>) -> XboxRayQuery {
     var q: XboxRayQuery;
-    if trace.is_of_handle {
-        RAY_trace_handle_inline(&q, trace.handle, trace.flags, trace.mask, trace.ray);
+    if RAY_TRACES_HANDLES && trace.is_of_handle {
+        RAY_start_at_handle(&q, trace);
     } else {
         RAY_trace_ray_inline(&q, trace.tlas, trace.flags, trace.mask, trace.ray);
     }

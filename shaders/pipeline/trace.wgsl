@@ -8,6 +8,7 @@ fn CALLER_RAY_trace(trace: Xrq__Trace, payload: ptr<function, PAYLOAD>) -> XrqTr
     let traced = XrqTraced(missed, xrq_committed_ray_t(&q), xrq_committed_handle(&q));
     if RAY_HAS_PAYLOAD {
         xrq__select_for_result(&q, trace.miss);
+        xrq__keep_surface(&q);
         CALLER_RAY_shade(&q, payload);
     }
     xrq__call = caller;

@@ -5,7 +5,7 @@
 
 mod words;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use glam::Affine3A;
@@ -14,8 +14,8 @@ use words::Words;
 use crate::format::{Node, Row, TreeError, VERSION};
 use crate::limits::MAX_SCENE_BYTES;
 use crate::{
-    Aabb, AtomicFile, Blas, BlasHandle, Builder, Instance, InstanceFlags, Scene, SceneError,
-    TlasHandle, TlasOptions,
+    Aabb, Blas, BlasHandle, Builder, Instance, InstanceFlags, Scene, SceneError, TlasHandle,
+    TlasOptions,
 };
 
 /// The high byte and the line ends show up a transfer that treated the file as text.
@@ -88,12 +88,13 @@ impl Archive {
     }
 
     /// Writes a file. On any failure an existing one stays as it was.
+    #[cfg(not(target_family = "wasm"))]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
         let path = path.as_ref();
         let bytes =
             self.to_bytes().map_err(|cause| FileError::Archive { path: path.to_owned(), cause })?;
-        let written = AtomicFile::create(path).and_then(|mut file| {
-            file.write_all(&bytes)?;
+        let written = crate::AtomicFile::create(path).and_then(|mut file| {
+            std::io::Write::write_all(&mut file, &bytes)?;
             file.commit()
         });
         written.map_err(|cause| FileError::Io { path: path.to_owned(), cause })
@@ -236,23 +237,6 @@ impl Archive {
             return Err(error);
         }
         Ok((blases, tlases))
-    }
-}
-
-impl Instance<usize> {
-    /// `instances` with each index replaced by the handle at that position in `blases`.
-    pub fn resolve(
-        instances: &[Self],
-        blases: &[BlasHandle],
-    ) -> Result<Vec<Instance<BlasHandle>>, SceneError> {
-        let resolve = |(index, instance): (usize, &Self)| match instance.blas {
-            Some(blas) if blas >= blases.len() => Err(SceneError::Instance {
-                index,
-                fault: crate::InstanceFault::NoSuchBlas { blas },
-            }),
-            _ => Ok(instance.map_blas(|blas| blases[blas])),
-        };
-        instances.iter().enumerate().map(resolve).collect()
     }
 }
 

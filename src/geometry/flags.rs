@@ -50,6 +50,11 @@ bitflags::bitflags! {
 }
 
 impl RayFlags {
+    /// With any of these, no triangle is ever a candidate.
+    #[cfg(feature = "gpu")]
+    pub(crate) const NO_TRIANGLE_CANDIDATES: Self =
+        Self::FORCE_OPAQUE.union(Self::CULL_NON_OPAQUE).union(Self::SKIP_TRIANGLES);
+
     /// Sets of flags of which a ray may have at most one each.
     pub(crate) const EXCLUSIVE: [Self; 3] = [
         Self::FORCE_OPAQUE

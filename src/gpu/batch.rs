@@ -131,7 +131,9 @@ impl BatchConfig {
         );
         let hooks = Hooks {
             any_hit: Some("xrq__batch_any_hit".to_owned()),
-            intersection: intersect.map(|_| "xrq__batch_intersect".to_owned()),
+            // Hardware takes a search only if no candidate can come out of it.
+            intersection: (intersect.is_some() || self.backend != Backend::Software)
+                .then(|| "xrq__batch_intersect".to_owned()),
             state: Some(state.to_owned()),
         };
         let Self { variant, stack_size, backend, .. } = *self;

@@ -119,7 +119,11 @@ impl Gpu {
     /// Brings the GPU's copy of `scene` up to date.
     pub fn prepare(&self, scene: &mut Scene) -> Result<crate::Prepared, TraceError> {
         let prepared = self.submit(|encoder| Ok(scene.prepare(&self.device, encoder)?));
-        prepared.inspect_err(|_| scene.forget_device())
+        // A scene that refuses has not changed.
+        if prepared.as_ref().is_err_and(|error| !matches!(error, TraceError::Scene(_))) {
+            scene.forget_device();
+        }
+        prepared
     }
 
     /// A storage buffer with room for `count` values, all zero, that can be read back.

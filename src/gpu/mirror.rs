@@ -1,10 +1,13 @@
 //! The scene's buffer on the GPU: making it, growing it, and sending it what has changed.
 
+use std::mem::take;
+
 use super::buffers::{STORAGE, buffer, largest_binding};
 use super::hardware::Hardware;
 use super::staging::Staging;
 use super::update::{Kernels, Plan};
 use crate::format::ROW_BYTES;
+use crate::scene::Owner;
 use crate::shader::hardware::TABLE_BINDING;
 use crate::{Backend, GpuInstance, Scene, SceneError, Shader, TlasUpdate, Variant};
 
@@ -48,8 +51,15 @@ impl Scene {
         let allowed = largest_binding(&device.limits(), size_bytes)?;
         let uses_hardware = self.uses_hardware(device)?;
         let has_changed = !self.is_sent();
+        if !self.is_prepared_for(device) {
+            self.check_nothing_is_lost()?;
+            self.gpu_tlases_mut().for_each(|tlas| tlas.request(TlasUpdate::Rebuild));
+        }
+        let mut plan = self.mirror.as_mut().map(|old| take(&mut old.plan)).unwrap_or_default();
+        plan.make(self, &device.limits())?;
 
-        // Until the end there is no mirror, so after an error the next call starts afresh.
+        // From here only the device can fail. There is no mirror until the end, so after such an
+        // error the next call starts afresh.
         let old = self.mirror.take().filter(|mirror| mirror.device == *device);
         let mut changes = self.store.take_changes();
         let mut needs_rebind = old.as_ref().is_none_or(|old| old.buffer.size() < size_bytes);
@@ -63,7 +73,6 @@ impl Scene {
             None => {
                 changes.clear();
                 changes.push(0..self.rows().len() as u32);
-                self.gpu_tlases_mut().for_each(|tlas| tlas.request(TlasUpdate::Rebuild));
                 let (buffer, staging) =
                     (buffer(device, size_bytes, STORAGE), Staging::new(device).into());
                 Mirror {
@@ -76,9 +85,8 @@ impl Scene {
                 }
             }
         };
-        let Mirror { buffer, staging, plan, kernels, hardware, .. } = &mut mirror;
+        let Mirror { buffer, staging, kernels, hardware, .. } = &mut mirror;
         let staging = staging.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner);
-        plan.make(self);
         let sent = staging.send(encoder, self.rows(), &changes, buffer).and_then(|sent| {
             if plan.dispatches() == 0 {
                 return Ok(sent);
@@ -87,9 +95,9 @@ impl Scene {
             Ok(sent
                 + kernels
                     .get_or_insert_with(|| Kernels::new(device))
-                    .record(encoder, staging, buffer, plan)?)
+                    .record(encoder, staging, buffer, &mut plan)?)
         });
-        hardware.take_if(|_| !uses_hardware);
+        needs_rebind |= hardware.take_if(|_| !uses_hardware).is_some();
         let sent = sent.and_then(|sent| {
             if uses_hardware && (hardware.is_none() || has_changed) {
                 let hardware = hardware.get_or_insert_with(|| Hardware::new(device));
@@ -102,7 +110,7 @@ impl Scene {
         let prepared = Prepared { needs_rebind, uploaded_bytes: sent?, dispatches: plan.finish() };
         self.pending.clear();
         self.gpu_tlases_mut().for_each(|tlas| tlas.pending = None);
-        self.mirror = Some(mirror);
+        self.mirror = Some(Mirror { plan, ..mirror });
         Ok(prepared)
     }
 
@@ -128,11 +136,35 @@ impl Scene {
     }
 
     /// Drops the GPU's copy, so that the next [`prepare`](Self::prepare) uploads everything, to any
-    /// device, with no rebuild on the host. What only the GPU knew is lost: until they are given
-    /// their buffers again, BLASes that it refitted are as the host last had them, and those that it
-    /// built and TLASes with instances from a buffer are empty.
+    /// device, with no rebuild on the host. What only the GPU knew is lost, as is work that still
+    /// waited for it. `prepare` names each such tree until it has its data again or is removed.
     pub fn forget_device(&mut self) {
         self.mirror = None;
+        self.pending.clear();
+    }
+
+    /// Checks that a new device would be given every tree that the host does not know.
+    fn check_nothing_is_lost(&self) -> Result<(), SceneError> {
+        for (&blas, entry) in &self.blases {
+            let remedy = match (entry.owner, self.pending.builds(blas, entry)) {
+                (Owner::RefittedOnGpu, None) => "refit_from",
+                (Owner::BuiltOnGpu, None | Some(false)) => "rebuild_gpu_blas",
+                _ => continue,
+            };
+            return Err(SceneError::Lost { tree: "BLAS", id: blas.id(), remedy });
+        }
+        let mut fed = self.gpu_tlases().filter(|(_, tlas)| tlas.is_from_buffer);
+        fed.find(|(tlas, _)| !self.pending.instances.contains_key(tlas)).map_or(
+            Ok(()),
+            |(tlas, _)| {
+                Err(SceneError::Lost { tree: "TLAS", id: tlas.id(), remedy: "set_instances_from" })
+            },
+        )
+    }
+
+    /// Whether the GPU's buffer reaches `row`.
+    pub(crate) fn may_be_on_gpu(&self, row: u32) -> bool {
+        self.mirror.as_ref().is_some_and(|m| u64::from(row) * (ROW_BYTES as u64) < m.buffer.size())
     }
 
     pub(super) fn is_prepared_for(&self, device: &wgpu::Device) -> bool {

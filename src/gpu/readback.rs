@@ -6,9 +6,10 @@ use bytemuck::Pod;
 
 use super::TraceError;
 use super::buffers::buffer;
+use crate::SceneError;
 
 type Outcome = Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>;
-type Decode<T> = dyn Fn(&[wgpu::BufferView]) -> T + Send + Sync;
+type Decode<T> = dyn Fn(&[wgpu::BufferView]) -> Result<T, SceneError> + Send + Sync;
 
 /// A value on its way from the GPU. It arrives once the encoder has been submitted, the GPU has
 /// finished, and the device has been polled.
@@ -47,7 +48,7 @@ impl<T: Pod> Readback<Vec<T>> {
                     view.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>),
                 );
             }
-            values
+            Ok(values)
         };
         Self {
             copies: slices.into_iter().filter(|slice| slice.size() > 0).map(copy).collect(),
@@ -65,7 +66,7 @@ impl<T: 'static> Readback<T> {
             outcome.clone().map_err(TraceError::device)?;
             views.push(copy.get_mapped_range(..).map_err(TraceError::device)?);
         }
-        Ok(Some((self.decode)(&views)))
+        Ok(Some((self.decode)(&views)?))
     }
 
     /// Both values, once both have arrived.
@@ -74,14 +75,21 @@ impl<T: 'static> Readback<T> {
         copies.extend(other.copies);
         let both = move |views: &[wgpu::BufferView]| {
             let (first, second) = views.split_at(views.len() - count);
-            (decode(first), (other.decode)(second))
+            Ok((decode(first)?, (other.decode)(second)?))
         };
         Readback { copies, decode: Box::new(both) }
     }
 
     pub(crate) fn map<U>(self, convert: impl Fn(T) -> U + Send + Sync + 'static) -> Readback<U> {
+        self.try_map(move |value| Ok(convert(value)))
+    }
+
+    pub(crate) fn try_map<U>(
+        self,
+        convert: impl Fn(T) -> Result<U, SceneError> + Send + Sync + 'static,
+    ) -> Readback<U> {
         let Self { copies, decode } = self;
-        Readback { copies, decode: Box::new(move |views| convert(decode(views))) }
+        Readback { copies, decode: Box::new(move |views| convert(decode(views)?)) }
     }
 }
 

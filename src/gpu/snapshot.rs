@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Readback, TraceError};
 use crate::cpu::Tracer;
-use crate::format::{Parts, ROW_BYTES, Row};
+use crate::format::{Node, Parts, ROW_BYTES, Row, TlasHeader};
 use crate::{Blas, BlasHandle, Scene, SceneError, TlasHandle};
 
 /// A scene as it stood on the GPU at one point of an encoder.
@@ -26,7 +26,17 @@ impl Scene {
             self.blases.iter().map(|(&handle, entry)| (handle, entry.parts)).collect();
         let tlases = self.tlas_handles();
         let rows = self.read_rows(encoder, 0..self.rows().len() as u32)?;
-        Ok(rows.map(move |rows| Snapshot { rows, blases: blases.clone(), tlases: tlases.clone() }))
+        Ok(rows.try_map(move |rows| {
+            for (blas, &parts) in &blases {
+                check_arrived(&rows[blas.id() as usize..], parts)?;
+            }
+            let header =
+                |tlas: &TlasHandle| bytemuck::cast::<_, TlasHeader>(rows[tlas.id() as usize]);
+            if tlases.iter().any(|tlas| header(tlas).tag != TlasHeader::TAG) {
+                return Err(SceneError::NotSubmitted);
+            }
+            Ok(Snapshot { rows, blases: blases.clone(), tlases: tlases.clone() })
+        }))
     }
 
     /// Records the reading back of one BLAS, which tells its [cost](Blas::sah_cost) and its
@@ -38,9 +48,9 @@ impl Scene {
     ) -> Result<Readback<Blas>, TraceError> {
         let entry = self.blas_entry(blas)?;
         let parts = entry.parts;
-        Ok(self
-            .read_rows(encoder, entry.rows.clone())?
-            .map(move |rows| Blas::compacted(&rows, parts)))
+        Ok(self.read_rows(encoder, entry.rows.clone())?.try_map(move |rows| {
+            check_arrived(&rows, parts).map(|()| Blas::compacted(&rows, parts))
+        }))
     }
 
     fn read_rows(
@@ -55,6 +65,12 @@ impl Scene {
         );
         Ok(Readback::record(&mirror.device, encoder, [slice]))
     }
+}
+
+/// Rows that never received their BLAS are no tree, and a walk of them need not end.
+fn check_arrived(rows: &[Row], parts: Parts) -> Result<(), SceneError> {
+    let is_marked = Node::at(rows, 0).reserved[..2] == [Node::BLAS_TAG, parts.user_data];
+    is_marked.then_some(()).ok_or(SceneError::NotSubmitted)
 }
 
 impl Snapshot {

@@ -31,9 +31,13 @@ impl Bounds {
         points.fold(Self::EMPTY, |bounds, point| bounds.union(Self { min: point, max: point }))
     }
 
-    /// Unused vertices do not count: a stray one at zero must not anchor a far model.
+    /// Only what can be hit counts: a stray vertex, point or line at zero must not anchor a far model.
     fn of_part(part: &SourcePart) -> Self {
-        Self::around(part.triangles.as_flattened().iter().map(|&i| part.positions[i as usize]))
+        let triangles = part.triangles.iter().map(|t| t.map(|i| part.positions[i as usize]));
+        let has_area = |&[a, b, c]: &[DVec3; 3]| {
+            (a + b + c).is_finite() && (b - a).cross(c - a) != DVec3::ZERO
+        };
+        Self::around(triangles.filter(has_area).flatten())
     }
 
     fn corners(self) -> impl Iterator<Item = DVec3> {
@@ -55,7 +59,7 @@ pub(super) fn localise(source: Source) -> Model {
     let bounds: Vec<Bounds> = (source.meshes.iter())
         .map(|parts| parts.iter().map(Bounds::of_part).fold(Bounds::EMPTY, Bounds::union))
         .collect();
-    let world = Bounds::around(source.placements.iter().flat_map(|(mesh, transform)| {
+    let world = Bounds::around(shown(&source.placements).flat_map(|(mesh, transform)| {
         bounds[*mesh].corners().map(|corner| transform.transform_point3(corner))
     }));
     let far = FAR * (world.max - world.min).max_element();
@@ -84,6 +88,11 @@ pub(super) fn localise(source: Source) -> Model {
     }
 }
 
+/// The placements that are not hidden by a scale of zero.
+fn shown(placements: &[(usize, DAffine3)]) -> impl DoubleEndedIterator<Item = &(usize, DAffine3)> {
+    placements.iter().filter(|(_, transform)| transform.matrix3.determinant() != 0.0)
+}
+
 fn anchor_if_far(bounds: Bounds, to_world: &DAffine3, far: f64) -> DVec3 {
     let anchor = bounds.anchor();
     if to_world.transform_vector3(anchor).abs().max_element() > far { anchor } else { DVec3::ZERO }
@@ -91,8 +100,9 @@ fn anchor_if_far(bounds: Bounds, to_world: &DAffine3, far: f64) -> DVec3 {
 
 /// Meshes that are first placed alike get the same shift, so that seams between them stay closed.
 fn mesh_shifts(placements: &[(usize, DAffine3)], bounds: &[Bounds], far: f64) -> Vec<DVec3> {
-    let mut first = vec![&DAffine3::IDENTITY; bounds.len()];
-    for (mesh, transform) in placements.iter().rev() {
+    // A mesh that is shown nowhere joins no group of meshes that are.
+    let mut first = vec![&DAffine3::ZERO; bounds.len()];
+    for (mesh, transform) in shown(placements).rev() {
         first[*mesh] = transform;
     }
     // Adding zero makes the two zeros one.

@@ -54,6 +54,16 @@ pub(super) fn read(mut bytes: Vec<u8>) -> Result<Source, Fault> {
             added.within(&element.name, number)?;
         }
     }
+    // Padding after the last record is common, and harmless. Another record would be lost.
+    let is_record =
+        |row: &str| row.trim_start().starts_with(|c: char| c.is_ascii_digit() || c == '-');
+    let has_surplus = match header.encoding {
+        Encoding::Ascii => rows.any(|(_, row)| is_record(row)),
+        _ => rest.len() >= 4 && rest.iter().any(|byte| *byte != 0 && !byte.is_ascii_whitespace()),
+    };
+    if has_surplus {
+        return Err(Fault::malformed("more records follow than the header counts"));
+    }
     drop(rows);
     drop(text);
     drop(bytes);

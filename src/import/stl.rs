@@ -65,9 +65,14 @@ fn read_text(text: &str) -> Result<Welder, Fault> {
                 facet.clear();
                 check_limit(mesh.triangles.len() as u64, MAX_PRIMITIVES, "triangles")?;
             } else if is("solid") || is("endsolid") {
-                // The rest of the line is a name.
+                // A name follows, to the end of the line unless the whole file is on one.
                 in_solid = is("solid");
-                break;
+                let starts_facet = |mut words: std::str::SplitWhitespace| {
+                    ["facet", "normal"]
+                        .iter()
+                        .all(|key| words.next().is_some_and(|w| w.eq_ignore_ascii_case(key)))
+                };
+                while !starts_facet(words.clone()) && words.next().is_some() {}
             }
         }
         Ok(())

@@ -81,6 +81,7 @@ pub struct Capture {
 
 impl Capture {
     /// Writes an `.xrq` file, which whatever reads a saved model reads too.
+    #[cfg(not(target_family = "wasm"))]
     pub fn save(self, path: impl AsRef<Path>) -> Result<(), FileError> {
         let counts = [TAG, self.dropped as u32, (self.dropped >> 32) as u32, self.in_other_tlases];
         self.model.save_with(path.as_ref(), &[&counts, bytemuck::cast_slice(&self.rays)].concat())

@@ -87,9 +87,8 @@ impl Recorder {
         let options = scene.tlas(tlas)?.options;
         let snapshot = scene.snapshot(encoder)?;
         let words = Readback::<Vec<u32>>::record(&self.device, encoder, [self.buffer.slice(..)]);
-        Ok(snapshot.zip(words).map(move |(snapshot, words)| {
-            let model = model_of(&snapshot, tlas, count, options)
-                .expect("a snapshot holds the handles of its scene");
+        Ok(snapshot.zip(words).try_map(move |(snapshot, words)| {
+            let model = model_of(&snapshot, tlas, count, options)?;
             let (header, rays) = words.split_at(size_of::<Header>() / 4);
             let header: Header = bytemuck::cast_slice(header)[0];
             let recorded = bytemuck::cast_slice::<_, CapturedRay>(rays);
@@ -102,12 +101,12 @@ impl Recorder {
             let mut rays: Vec<_> = recorded.iter().filter(belongs).copied().collect();
             // WGSL cannot be trusted to write an infinity.
             rays.iter_mut().filter(|ray| !ray.hit.is_hit()).for_each(|r| r.hit.t = f32::INFINITY);
-            Capture {
+            Ok(Capture {
                 model,
                 in_other_tlases: (recorded.len() - rays.len()) as u32,
                 rays,
                 dropped: u64::from(header.dropped[0]) | (u64::from(header.dropped[1]) << 32),
-            }
+            })
         }))
     }
 }

@@ -153,11 +153,13 @@ impl BuiltModel {
     }
 
     /// Writes an `.xrq` file: an [`Archive`] whose user data holds the masks and the view.
+    #[cfg(not(target_family = "wasm"))]
     pub fn save(self, path: impl AsRef<Path>) -> Result<(), FileError> {
         self.save_with(path.as_ref(), &[])
     }
 
     /// As `save`, with words that `load` passes over.
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn save_with(self, path: &Path, attachment: &[u32]) -> Result<(), FileError> {
         let opening: &[u32] =
             if attachment.is_empty() { &[] } else { &[ATTACHMENT_TAG, attachment.len() as u32] };

@@ -119,10 +119,8 @@ impl RayPipelineDescriptor<'_> {
         let RayType { flags, variant, stack_size, .. } = *ray;
         let mut query = QueryConfig { flags, variant, stack_size, ..QueryConfig::named(&name) };
         let (flags, groups) = (flags | self.flags, self.hit_groups);
-        let no_any_hit =
-            RayFlags::FORCE_OPAQUE | RayFlags::CULL_NON_OPAQUE | RayFlags::SKIP_TRIANGLES;
         let judges = groups.iter().any(|g| g.any_hit.is_some() && g.intersection.is_none());
-        if judges && !flags.intersects(no_any_hit) {
+        if judges && !flags.intersects(RayFlags::NO_TRIANGLE_CANDIDATES) {
             query = query.with_any_hit(&format!("{name}_on_triangle"));
         }
         let intersects = groups.iter().any(|group| group.intersection.is_some());

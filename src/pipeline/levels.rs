@@ -160,11 +160,18 @@ impl<'a> Levels<'a> {
             let cases =
                 cases.map(|s| self.case(s, "")).map(|(n, call)| (n, format!("return {call}")));
             let cases = switch(SELECTED, cases.chain([wrong_payload(any_hit, index)]));
+            let has_handles =
+                self.descriptor.source.contains(&format!("{}_trace_handle", ray.name));
+            let start =
+                "RAY_trace_handle_inline(q, trace.handle, trace.flags, trace.mask, trace.ray);";
             let head = format!(
                 "{}const RAY_NUMBER = {index}u;\nconst RAY_HAS_PAYLOAD = {};\n\
+                 const RAY_TRACES_HANDLES = {has_handles};\n\
+                 fn RAY_start_at_handle(q: ptr<function, XboxRayQuery>, trace: Xrq__Trace) {{ {} }}\n\
                  fn RAY_run_any_hit({PARAMETERS}) -> u32",
                 files!("search"),
                 ray.payload.is_some(),
+                if has_handles { start } else { "" },
             );
             text += &format!(
                 "{} {{\n{cases}    return XRQ_ACCEPT_HIT;\n}}\n",

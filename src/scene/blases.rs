@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{BlasHandle, Scene, SceneError, next_serial, place};
+use super::{BlasHandle, Scene, SceneError, next_serial, place_again};
 use crate::build::{Moved, Refit};
 use crate::format::{Node, Parts};
 use crate::{Aabb, Blas, Boxes, Positions};
@@ -151,14 +151,8 @@ impl Scene {
             for index in
                 users.into_iter().flatten().map(|&index| index as usize).collect::<Vec<_>>()
             {
-                // An instance that the refit took out of range is never hit, as on the GPU.
                 let instance = tlas.instances[index];
-                tlas.set(
-                    index,
-                    instance,
-                    place(&self.blases, index, &instance).ok().flatten(),
-                    &mut self.store,
-                );
+                tlas.set(index, instance, place_again(&self.blases, &instance), &mut self.store);
             }
         }
     }

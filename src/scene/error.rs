@@ -15,6 +15,8 @@ pub enum SceneError {
     BlasInUse { instances: usize },
     #[error("instance {index} is past the TLAS's {count} instances")]
     NoSuchInstance { index: usize, count: usize },
+    #[error("the TLAS's instances come from a GPU buffer: change them there")]
+    InstancesInBuffer,
     #[error("{count} instances are more than the limit of {MAX_INSTANCES} in a TLAS")]
     TooManyInstances { count: usize },
     #[error("instance {index}: {fault}")]
@@ -42,6 +44,12 @@ pub enum SceneError {
     NoRoom { count: u32, room: u32 },
     #[error("the scene is not on this GPU: call `Scene::prepare` first")]
     NotPrepared,
+    #[error("only the device that was forgotten held {tree} {id}: call `{remedy}`, or remove it")]
+    Lost { tree: &'static str, id: u32, remedy: &'static str },
+    #[error(
+        "the GPU lacks part of the scene: an encoder from `prepare` was not submitted, or failed"
+    )]
+    NotSubmitted,
     #[error("there is no hardware to trace the scene with: {cause}")]
     NoHardware { cause: &'static str },
     #[error(

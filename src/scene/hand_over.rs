@@ -16,7 +16,7 @@ impl Scene {
         let users: Vec<_> = users.map(|(&handle, tlas)| (handle, tlas.instances.clone())).collect();
         set_owner(self, Owner::RefittedOnGpu);
         let moved =
-            users.iter().try_for_each(|(tlas, instances)| self.set_instances(*tlas, instances));
+            users.iter().try_for_each(|(tlas, instances)| self.rebuild_tlas(*tlas, instances));
         moved.inspect_err(|_| set_owner(self, Owner::Host))
     }
 
@@ -32,14 +32,7 @@ impl Scene {
             .as_ref()
             .is_some_and(|old| old.is_from_buffer && old.count as usize == count)
         {
-            let on_gpu = tlas.on_gpu.insert(GpuTlas::new(
-                count,
-                tlas.header_row,
-                &mut tlas.rows,
-                &mut self.store,
-            )?);
-            on_gpu.is_from_buffer = true;
-            tlas.drop_whole(&mut self.store);
+            tlas.give_to_gpu(count, &mut self.store)?.is_from_buffer = true;
             self.replace_instances(handle, &[])?;
         }
         self.tlases

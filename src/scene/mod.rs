@@ -4,6 +4,7 @@ mod blases;
 mod error;
 #[cfg(feature = "gpu")]
 mod hand_over;
+mod instance_tree;
 #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only the GPU's calls read it all"))]
 mod on_gpu;
 mod open;
@@ -20,7 +21,6 @@ use rayon::prelude::*;
 
 pub(crate) use blases::{BlasEntry, Owner};
 pub use error::{InstanceFault, SceneError};
-use on_gpu::GpuTlas;
 #[cfg(feature = "gpu")]
 pub(crate) use on_gpu::most_nodes;
 pub use on_gpu::{GpuInstance, TlasUpdate};
@@ -57,6 +57,22 @@ impl TlasHandle {
     /// The value by which shaders name the TLAS. It stays the same through every change.
     pub fn id(self) -> u32 {
         self.header_row
+    }
+}
+
+impl Instance<usize> {
+    /// `instances` with each index replaced by the handle at that position in `blases`.
+    pub fn resolve(
+        instances: &[Self],
+        blases: &[BlasHandle],
+    ) -> Result<Vec<Instance<BlasHandle>>, SceneError> {
+        let resolve = |(index, instance): (usize, &Self)| match instance.blas {
+            Some(blas) if blas >= blases.len() => {
+                Err(SceneError::Instance { index, fault: InstanceFault::NoSuchBlas { blas } })
+            }
+            _ => Ok(instance.map_blas(|blas| blases[blas])),
+        };
+        instances.iter().enumerate().map(resolve).collect()
     }
 }
 
@@ -158,11 +174,8 @@ impl Scene {
         let handle = TlasHandle { serial: next_serial(), header_row };
         self.tlases.insert(handle, Tlas::new(header_row, options, prefers_gpu));
         if let Err(error) = self.set_instances(handle, instances) {
-            self.remove_tlas(handle)?;
-            if spare.is_none() {
-                self.spare_headers.pop();
-                self.store.free(header_row..header_row + Node::ROWS);
-            }
+            self.tlases.remove(&handle);
+            self.retire_header(header_row, spare.is_some());
             return Err(error);
         }
         Ok(handle)
@@ -171,12 +184,25 @@ impl Scene {
     /// Frees a TLAS. Its id then misses, until a new TLAS takes it over.
     pub fn remove_tlas(&mut self, tlas: TlasHandle) -> Result<(), SceneError> {
         self.replace_instances(tlas, &[])?;
-        let mut tlas = self.tlases.remove(&tlas).ok_or(SceneError::StaleTlas)?;
-        tlas.drop_whole(&mut self.store);
-        self.store.free(tlas.rows);
-        self.store.put(tlas.header_row, &TlasHeader::EMPTY);
-        self.spare_headers.push(tlas.header_row);
+        self.tlases.remove(&tlas).ok_or(SceneError::StaleTlas)?.free(&mut self.store);
+        self.retire_header(tlas.header_row, self.may_be_on_gpu(tlas.header_row));
         Ok(())
+    }
+
+    /// Keeps a header's row if shaders may know it as an id. Otherwise it is freed, lest it hold
+    /// the end of the buffer past what the device allows.
+    fn retire_header(&mut self, row: u32, is_known: bool) {
+        self.store.put(row, &TlasHeader::EMPTY);
+        match is_known {
+            true => self.spare_headers.push(row),
+            false => self.store.free(row..row + Node::ROWS),
+        }
+    }
+
+    /// Without wgpu the caller uploads the rows, at times that the scene does not know.
+    #[cfg(not(feature = "gpu"))]
+    fn may_be_on_gpu(&self, _row: u32) -> bool {
+        true
     }
 
     /// The instances of a TLAS; none if they came from a GPU buffer.
@@ -198,18 +224,35 @@ impl Scene {
             .map(|(index, instance)| place(&self.blases, index, instance))
             .collect();
         let placed = placed.into_iter().collect::<Result<Vec<_>, _>>()?;
+        self.build_tlas(tlas, instances, &placed)
+    }
+
+    /// As `set_instances`, for instances that were accepted earlier.
+    fn rebuild_tlas(
+        &mut self,
+        tlas: TlasHandle,
+        instances: &[Instance<BlasHandle>],
+    ) -> Result<(), SceneError> {
+        let placed: Vec<_> = (instances.par_iter().with_min_len(256))
+            .map(|instance| place_again(&self.blases, instance))
+            .collect();
+        self.build_tlas(tlas, instances, &placed)
+    }
+
+    fn build_tlas(
+        &mut self,
+        tlas: TlasHandle,
+        instances: &[Instance<BlasHandle>],
+        placed: &[Option<Placed>],
+    ) -> Result<(), SceneError> {
         let entry = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
         if entry.prefers_gpu || instances.iter().any(|instance| needs_gpu(&self.blases, instance)) {
-            let on_gpu =
-                GpuTlas::new(instances.len(), entry.header_row, &mut entry.rows, &mut self.store)?;
-            instances
-                .iter()
-                .enumerate()
-                .for_each(|(index, &instance)| on_gpu.set(index, instance, &mut self.store));
-            entry.on_gpu = Some(on_gpu);
-            entry.drop_whole(&mut self.store);
+            let on_gpu = entry.give_to_gpu(instances.len(), &mut self.store)?;
+            for (index, &instance) in instances.iter().enumerate() {
+                on_gpu.set(index, instance, &mut self.store);
+            }
         } else {
-            entry.build(instances, &placed, &mut self.store)?;
+            entry.build(instances, placed, &mut self.store)?;
         }
         self.replace_instances(tlas, instances)
     }
@@ -267,6 +310,9 @@ impl Scene {
         change: impl FnOnce(&mut Instance<BlasHandle>),
     ) -> Result<(), SceneError> {
         let tlas = self.tlases.get_mut(&handle).ok_or(SceneError::StaleTlas)?;
+        if tlas.on_gpu.as_ref().is_some_and(|on_gpu| on_gpu.is_from_buffer) {
+            return Err(SceneError::InstancesInBuffer);
+        }
         let count = tlas.instances.len();
         let old = *tlas.instances.get(index).ok_or(SceneError::NoSuchInstance { index, count })?;
         let mut new = old;
@@ -278,12 +324,16 @@ impl Scene {
             tlas.set(index, new, None, &mut self.store);
             return Ok(());
         }
+        let placed = match new == (Instance { mask: new.mask, ..old }) {
+            true => place_again(&self.blases, &new),
+            false => place(&self.blases, index, &new)?,
+        };
         if tlas.on_gpu.is_none() && needs_gpu(&self.blases, &new) {
             let mut instances = tlas.instances.clone();
             instances[index] = new;
-            return self.set_instances(handle, &instances);
+            return self.rebuild_tlas(handle, &instances);
         }
-        tlas.set(index, new, place(&self.blases, index, &new)?, &mut self.store);
+        tlas.set(index, new, placed, &mut self.store);
         if old.blas != new.blas {
             note_user(&mut self.blases, tlas, index, old.blas, false);
             note_user(&mut self.blases, tlas, index, new.blas, true);
@@ -296,27 +346,27 @@ impl Scene {
         let decayed = self.tlases.iter().filter(|(_, tlas)| tlas.has_decayed());
         let decayed: Vec<_> =
             decayed.map(|(&handle, tlas)| (handle, tlas.instances.clone())).collect();
-        decayed.iter().try_for_each(|(handle, instances)| self.set_instances(*handle, instances))
+        decayed.iter().try_for_each(|(handle, instances)| self.rebuild_tlas(*handle, instances))
     }
 
     /// The indices of the instances that no ray can hit: those with no BLAS, an empty one, or a
     /// singular or non-finite transform.
     pub fn inactive_instances(&self, tlas: TlasHandle) -> Result<Vec<usize>, SceneError> {
         let instances = &self.host_tlas(tlas)?.instances;
-        let is_inactive = |&i: &usize| matches!(place(&self.blases, i, &instances[i]), Ok(None));
+        let is_inactive = |&i: &usize| place_again(&self.blases, &instances[i]).is_none();
         Ok((0..instances.len()).filter(is_inactive).collect())
     }
 
     /// A box around everything in a TLAS that can be hit.
     pub fn bounds(&self, tlas: TlasHandle) -> Result<Aabb, SceneError> {
-        Ok(self.host_tlas(tlas)?.bounds)
+        Ok(self.host_tlas(tlas)?.bounds())
     }
 
     /// The most stack entries that any ray can need in a TLAS.
     pub fn stack_need(&self, tlas: TlasHandle) -> Result<u32, SceneError> {
         let tlas = self.host_tlas(tlas)?;
         let blases = tlas.instances.iter().filter_map(|instance| self.blases.get(&instance.blas?));
-        Ok(tlas.stack_need + blases.map(|blas| blas.stack_need).max().unwrap_or(0))
+        Ok(tlas.stack_need() + blases.map(|blas| blas.stack_need).max().unwrap_or(0))
     }
 
     /// Whether it is proven that no ray in a TLAS overflows the LongStack variant. Nothing is proven
@@ -380,6 +430,15 @@ fn place(
     let blas = instance.blas.map(|handle| blases.get(&handle).ok_or(InstanceFault::StaleBlas));
     let placed = blas.transpose().and_then(|blas| Placed::new(instance, blas));
     placed.map_err(|fault| SceneError::Instance { index, fault })
+}
+
+/// Places an instance that was accepted earlier. One that a refit has since taken out of range is
+/// never hit, as on the GPU.
+fn place_again(
+    blases: &BTreeMap<BlasHandle, BlasEntry>,
+    instance: &Instance<BlasHandle>,
+) -> Option<Placed> {
+    place(blases, 0, instance).ok().flatten()
 }
 
 fn needs_gpu(blases: &BTreeMap<BlasHandle, BlasEntry>, instance: &Instance<BlasHandle>) -> bool {

@@ -45,6 +45,7 @@ pub(super) fn pieces(
     let within =
         (NEAR * bounds.min.abs().max(bounds.max.abs()).max_element()).max(f32::MIN_POSITIVE);
 
+    let mut has_opened = false;
     let key = |index: usize, piece: &Piece| (piece.bounds.half_area().to_bits(), index);
     let mut largest: BinaryHeap<_> = pieces.iter().enumerate().map(|(i, p)| key(i, p)).collect();
     let most = pieces.len() + extra;
@@ -55,6 +56,7 @@ pub(super) fn pieces(
         for (n, child) in subtree.into_iter().flat_map(|s| s.children(rows)).enumerate() {
             let child = piece(instance, Some(child), within);
             if n == 0 {
+                has_opened = true;
                 pieces[index] = child;
                 largest.push(key(index, &child));
             } else {
@@ -64,5 +66,5 @@ pub(super) fn pieces(
         }
     }
     pieces.sort_by_key(|piece| piece.instance);
-    (pieces, within)
+    (pieces, if has_opened { within } else { 0.0 })
 }

@@ -126,7 +126,7 @@ impl StoredTlases<'_> {
     fn leaves(&mut self, id: u32, root: Link) -> Result<Leaves, TreeError> {
         let mut leaves = Leaves::new();
         // Each link, and the row, slot and box of the node that holds it.
-        let mut pending: Vec<(_, Option<(u32, usize, Aabb)>)> = vec![(root, None)];
+        let mut pending = vec![(root, None::<(u32, usize, Aabb)>)];
         while let Some((link, above)) = pending.pop() {
             let (from, bounds) = (above.map_or(0, |above| above.0), above.map(|above| above.2));
             let (kind, row, holder) = (link.kind(), link.row(from), above.map_or(id, |_| from));

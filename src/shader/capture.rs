@@ -1,5 +1,7 @@
 //! Puts the files of `shaders/capture` around a header. Without them it holds no trace of capture.
 
+use super::header::{step_aside, with_members};
+
 /// The shared functions that `record.wgsl` stands in front of.
 const WRAPPED: [&str; 6] = [
     "xrq__start_at_tlas",
@@ -12,14 +14,11 @@ const WRAPPED: [&str; 6] = [
 
 /// `header` with every trace of the queries called `names` recorded in the buffer at `group`.
 pub(super) fn add<'a>(header: &str, group: u32, names: impl Iterator<Item = &'a str>) -> String {
-    let step_aside = |text: String, function: &str| {
-        text.replace(&format!("fn {function}("), &format!("fn {function}_itself("))
-    };
     // The member is one more than the index of the query's record, or zero if it has none.
-    let text = header.replace("struct XboxRayQuery {", "struct XboxRayQuery {\n    captured: u32,");
-    let mut text = WRAPPED.into_iter().fold(text, step_aside);
+    let text = with_members(header, "captured: u32");
+    let mut text = WRAPPED.into_iter().fold(text, |text, function| step_aside(&text, function));
     for name in names {
-        text = step_aside(text, &format!("{name}__walk"));
+        text = step_aside(&text, &format!("{name}__walk"));
         text +=
             &include_str!("../../shaders/capture/walk.wgsl").replace("QUERY_", &format!("{name}_"));
     }

@@ -14,6 +14,8 @@ pub enum ShaderError {
     Wgsl { report: String, line: Option<u32> },
     #[error("{name:?} cannot name {role}: use ASCII letters, digits and `_`, a letter first")]
     Name { role: &'static str, name: String },
+    #[error("the capture needs a bind group of its own, and group {group} is the scene's")]
+    CaptureGroup { group: u32 },
     #[error("two queries are named `{name}`")]
     SameName { name: String },
     #[error(

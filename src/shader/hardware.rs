@@ -50,9 +50,8 @@ pub(super) fn exceptions(config: &ShaderConfig, entries: &[Entry]) -> Vec<String
     for QueryConfig { name, flags, hooks, .. } in &config.queries {
         let calls =
             |function| entries.iter().any(|e| e.calls.contains(&format!("{name}_{function}")));
-        let no_candidate =
-            RayFlags::FORCE_OPAQUE | RayFlags::CULL_NON_OPAQUE | RayFlags::SKIP_TRIANGLES;
-        let may_pause = (hooks.any_hit.is_none() && !flags.intersects(no_candidate))
+        let may_pause = (hooks.any_hit.is_none()
+            && !flags.intersects(RayFlags::NO_TRIANGLE_CANDIDATES))
             || (hooks.intersection.is_none()
                 && !flags.contains(RayFlags::SKIP_PROCEDURAL_PRIMITIVES));
         if may_pause && calls("proceed") {

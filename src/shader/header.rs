@@ -29,6 +29,7 @@ pub(super) struct Uses {
     pub counts_iterations: bool,
     pub limits_iterations: bool,
     pub shortens_intervals: bool,
+    pub keeps_surfaces: bool,
 }
 
 impl Uses {
@@ -38,6 +39,7 @@ impl Uses {
             counts_iterations: limits_iterations || source.contains("xrq_current_num_iterations"),
             limits_iterations,
             shortens_intervals: source.contains("xrq_shorten_interval"),
+            keeps_surfaces: source.contains("xrq__keep_surface"),
         }
     }
 }
@@ -60,6 +62,13 @@ pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
         text += &files!("query/hit_getters")
             .replace("_HIT_", &format!("_{hit}_"))
             .replace("q.HIT", &format!("q.{hit}"));
+    }
+    if uses.keeps_surfaces {
+        text = step_aside(
+            &with_members(&text, "surface: XrqSurface, has_surface: bool"),
+            "xrq_committed_triangle_surface",
+        );
+        text += files!("query/kept_surface");
     }
     let depth = |storage| {
         config.queries.iter().filter(|q| q.storage == storage).filter_map(|q| q.stack_size).max()
@@ -86,6 +95,16 @@ pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
         Some(group) => super::capture::add(&text, group, names),
         None => text,
     }
+}
+
+/// `header` with more members in the query's type.
+pub(super) fn with_members(header: &str, members: &str) -> String {
+    header.replace("struct XboxRayQuery {", &format!("struct XboxRayQuery {{\n    {members},"))
+}
+
+/// `header` with `_itself` after a function's name, so that another can take its callers.
+pub(super) fn step_aside(header: &str, function: &str) -> String {
+    header.replace(&format!("fn {function}("), &format!("fn {function}_itself("))
 }
 
 /// The functions of one query: its files with the placeholders renamed, and the glue to its hooks.

@@ -64,8 +64,12 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
 /// about that text is checked, so the stack is in workgroup memory only if `config` states the
 /// workgroup size, and a stage other than compute then needs [`StackStorage::Private`].
 pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, ShaderError> {
-    let uses =
-        Uses { counts_iterations, limits_iterations: counts_iterations, shortens_intervals: true };
+    let uses = Uses {
+        counts_iterations,
+        limits_iterations: counts_iterations,
+        shortens_intervals: true,
+        keeps_surfaces: false,
+    };
     let (mut config, warnings) = checked(config, uses)?;
     for query in config.queries.iter_mut().filter(|_| config.workgroup_size.is_none()) {
         if query.storage == StackStorage::Workgroup {
@@ -150,6 +154,9 @@ fn directives(config: &ShaderConfig) -> &'static str {
 
 /// `config` if it is legal, with the back end and variants that cannot run replaced.
 fn checked(config: &ShaderConfig, uses: Uses) -> Result<(ShaderConfig, Vec<String>), ShaderError> {
+    if config.capture == Some(config.group) {
+        return Err(ShaderError::CaptureGroup { group: config.group });
+    }
     let mut settled = config.clone();
     let mut warnings = Vec::from_iter(hardware::settle(&mut settled, uses.counts_iterations)?);
     for (index, config) in config.queries.iter().enumerate() {

@@ -92,3 +92,16 @@ fn a_cut_or_damaged_container_never_panics() {
         assert_refused(try_load("a.glb", damaged), "");
     }
 }
+
+#[test]
+fn faults_in_what_is_not_used_keep_nothing_out() {
+    let mut file = GltfFile::triangle();
+    file.json["materials"] =
+        json!([{"emissiveFactor": [0, 0, 0, 1], "normalTexture": {"index": -1}}]);
+    file.primitive()["material"] = json!(0);
+    file.json["cameras"] = json!([{"type": "perspective", "perspective": {"yfov": 1}}]);
+    file.json["nodes"] = json!([{"mesh": 0, "children": [1]}, {"camera": 0}]);
+    assert_eq!(file.load().camera.unwrap().fov_degrees, 1f32.to_degrees());
+    file.json["nodes"][1]["scale"] = json!([0, 0, 0]);
+    assert_eq!(file.load().camera, None);
+}

@@ -55,6 +55,7 @@ fn faults_name_their_element() {
     for (from, to, words) in [
         ("vertex 4", "vertex 4000000000000", "truncated"),
         ("face 1", "face 2", "face 1: truncated"),
+        ("4 0 1 2 3", "3 0 1 2\n3 0 2 3", "more records follow"),
         ("face 1", "face 0", "no triangles (4 points"),
         ("4 0 1 2 3", "4 0 1 2 4", "face 0: index 4 is outside the 4 vertices"),
         ("4 0 1 2 3", "4 0 1 2 -1", "index -1"),
@@ -68,4 +69,6 @@ fn faults_name_their_element() {
     }
     let bytes = binary("little", "\n");
     assert_refused(try_load("a.ply", &bytes[..bytes.len() - 1]), "vertex 3: truncated");
+    let twice = [&bytes[..], &bytes[bytes.len() - 12..]].concat();
+    assert_refused(try_load("a.ply", twice), "more records follow");
 }

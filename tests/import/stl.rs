@@ -32,6 +32,7 @@ fn text_and_binary_give_the_same_welded_model() {
     assert_eq!(expected.meshes[0].parts[0].triangles, [[0, 1, 2], [0, 2, 3]]);
     let text = FACETS.map(solid).concat();
     let mut forms = saved_forms(&text);
+    forms.push(text.replace('\n', " ").into());
     forms.push(text.to_uppercase().into());
     forms.push(binary("solid part\n", &FACETS));
     forms.push([binary("solid", &FACETS), b"\r\n".into()].concat());

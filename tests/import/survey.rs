@@ -90,3 +90,20 @@ fn an_ordinary_model_stays_where_it_is() {
     let model = load("a.obj", "v 10.1 5 5\nv 11 5 5\nv 10 6 5\nf 1 2 3");
     assert_eq!((model.origin, model.meshes[0].parts[0].positions[0].x), (DVec3::ZERO, 10.1));
 }
+
+#[test]
+fn what_cannot_be_hit_does_not_anchor_a_far_model() {
+    let terrain = TERRAIN.map(|[x, y, z]| format!("v {x} {y} {z}\n")).concat() + "f 1 2 3\n";
+    let origin = load("a.obj", &terrain).origin;
+    assert_ne!(origin, DVec3::ZERO);
+    for stray in ["v 0 0 0\nf 4 4 4", "v 0 0 0\nf 1 4 4", "v 0 0 0\nv nan 0 0\nf 1 4 5"] {
+        assert_eq!(load("a.obj", format!("{terrain}{stray}")).origin, origin, "{stray}");
+    }
+    let mut file = GltfFile::triangle();
+    file.json["nodes"] = json!([
+        {"children": [1, 2]},
+        {"mesh": 0, "scale": [0, 0, 0]},
+        {"mesh": 0, "translation": TERRAIN[0]},
+    ]);
+    assert_near(file.load().origin, TERRAIN[0], 2.0);
+}

@@ -247,6 +247,24 @@ fn bad_files_are_named_and_the_output_is_kept() {
 }
 
 #[test]
+fn no_command_replaces_its_input() {
+    let desk = Desk::new();
+    for command in ["render", "build", "trace --rays rays.npy"] {
+        desk.fail(&format!("{command} table.obj --out ./table.obj"), &["table.obj", "an input"]);
+    }
+    desk.fail("trace table.obj --rays rays.npy --out rays.npy", &["rays.npy", "an input"]);
+    assert_eq!(desk.read("table.obj"), TABLE.as_bytes());
+}
+
+#[test]
+fn the_yardstick_for_two_levels_still_fits_the_header() {
+    let desk = Desk::new();
+    // So far away, nearly every ray misses at once.
+    let report = desk.succeed("bench table.obj --form blas-only --rounds 5 --eye 0,900,900");
+    assert!(report.contains("diffuse"), "{report}");
+}
+
+#[test]
 fn bad_options_are_named() {
     let desk = Desk::new();
     for (options, word) in [
@@ -262,6 +280,10 @@ fn bad_options_are_named() {
         desk.fail(&format!("render table.obj {options} --out out"), &[word]);
     }
     desk.fail("trace table.obj --rays rays.npy --any --hits 2 --out out", &["--any", "--hits"]);
+    desk.fail("render table.obj --out a.jpg", &["a.jpg", "PNG"]);
+    desk.fail("build holed.xrq --out out", &["holed.xrq", "already built"]);
+    desk.fail("shader --alpha --group 1", &["group 1"]);
+    desk.fail("shader --capture 0", &["group 0"]);
     desk.fail("shader --flags FAST", &["FORCE_OPAQUE"]);
     desk.fail("shader --name a;b", &["a;b"]);
     desk.fail("doctor no_such_case", &["no_such_case"]);

@@ -14,6 +14,7 @@ mod hard_cases;
 mod large;
 mod loop_limit;
 mod moving;
+mod recovery;
 mod rig;
 mod scene;
 mod steps;

@@ -225,7 +225,7 @@ fn moving_one_instance_of_many_sends_little() {
 }
 
 #[test]
-fn what_the_gpu_built_survives_growth_and_a_new_device_gets_the_hosts_last() {
+fn what_the_gpu_built_survives_growth_and_a_new_device_asks_for_it_again() {
     let mut scene = Scene::new();
     let (blases, tlas) = crowd(&mut scene, &corners_at(1.0), 1);
     scene
@@ -238,10 +238,12 @@ fn what_the_gpu_built_survives_growth_and_a_new_device_gets_the_hosts_last() {
 
     scene.forget_device();
     let other = open(wgpu::Limits::default());
-    assert_eq!(
-        other.trace(&tracer(&other), &mut scene, &Batch::new(tlas), &[UP]).unwrap()[0].t,
-        1.0
-    );
+    let error = other.prepare(&mut scene).unwrap_err().to_string();
+    assert!(error.contains(&format!("BLAS {}: call `refit_from`", blases[0].id())), "{error}");
+    let moved = storage_buffer(&other.device, &corners_at(3.0)).unwrap();
+    scene.refit_from(blases[0], &[whole(&moved)]).unwrap();
+    let hits = other.trace(&tracer(&other), &mut scene, &Batch::new(tlas), &[UP]).unwrap();
+    assert_eq!(hits[0].t, 3.0);
 }
 
 #[test]

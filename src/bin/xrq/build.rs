@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use crate::options::{Builder, Device, load};
+use crate::load::{Contents, Device, Source};
+use crate::options::{Builder, check_output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,7 +20,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let loaded = load(Some(&arguments.scene), arguments.builder, &Device::default())?;
+    check_output(&arguments.out, [&*arguments.scene])?;
+    let source = Source::read(Some(&arguments.scene))?;
+    let has_meshes = matches!(source.contents, Contents::Meshes(_));
+    ensure!(has_meshes, "{}: it is already built; give the scene that it came from", source.name);
+    let loaded = source.build(arguments.builder, None, &Device::default())?;
     let (triangles, bytes) = (loaded.model.triangle_count(), loaded.scene.size_bytes());
     loaded.model.save(&arguments.out)?;
     eprintln!(

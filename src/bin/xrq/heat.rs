@@ -7,7 +7,8 @@ use xrq::blocking::Gpu;
 use xrq::glam::Vec2;
 use xrq::{Batch, BatchConfig, BatchHooks, BatchTracer, Hit, HitStatus, Ray, TraceOptions};
 
-use crate::options::{Loaded, QueryOptions, print_warnings};
+use crate::load::{Loaded, print_warnings};
+use crate::options::QueryOptions;
 use crate::shading::Shot;
 
 const RAYS_PER_BAND: u32 = 1 << 20;

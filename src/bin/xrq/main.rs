@@ -5,6 +5,7 @@ mod build;
 mod doctor;
 mod heat;
 mod inspect;
+mod load;
 mod options;
 mod packed;
 mod progress;

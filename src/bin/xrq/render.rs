@@ -8,7 +8,8 @@ use xrq::AtomicFile;
 use xrq::limits::MAX_PICTURE_SIDE;
 
 use crate::heat::{self, HeatMap};
-use crate::options::{CameraOptions, Device, TracerOptions, load};
+use crate::load::{Device, load};
+use crate::options::{CameraOptions, TracerOptions, check_output};
 use crate::progress::Progress;
 use crate::shading::{Lighting, Mode, Shaded, Shot, shade_on_cpu};
 
@@ -53,6 +54,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         *arguments;
     ensure!(heat_max.is_none() || mode == Mode::Heat, "--heat-max needs `--mode heat`");
     let name = || arguments.out.display().to_string();
+    check_output(&arguments.out, arguments.scene.as_deref())?;
+    let format = image::ImageFormat::Png;
+    let named = image::ImageFormat::from_path(&arguments.out).unwrap_or(format);
+    ensure!(named == format, "{}: pictures are written as PNG", name());
     let mut file = AtomicFile::create(&arguments.out).with_context(name)?;
     let device = Device::for_backend(arguments.tracer.backend);
     let mut loaded = load(arguments.scene.as_deref(), arguments.tracer.builder, &device)?;
@@ -91,7 +96,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         );
     }
     let [width, height] = arguments.size;
-    let (colour, format) = (image::ColorType::Rgb8, image::ImageFormat::Png);
+    let colour = image::ColorType::Rgb8;
     let mut writer = BufWriter::new(&mut file);
     image::write_buffer_with_format(&mut writer, &picture, width, height, colour, format)
         .with_context(name)?;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use xrq::{Hooks, QueryConfig, RayFlags, ShaderConfig, StackStorage, Target};
 
 use crate::options::QueryOptions;
@@ -60,6 +60,11 @@ fn flag(name: &str) -> Result<RayFlags> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { group, binding, any_hit, intersection, state, .. } = arguments;
+    let is_taken = *group == 1 || arguments.capture == Some(1);
+    ensure!(
+        !(arguments.alpha && is_taken),
+        "--alpha takes group 1, so choose another for the rest"
+    );
     let query = QueryConfig {
         name: arguments.name.clone(),
         flags: arguments.flags.iter().copied().collect(),

@@ -11,7 +11,8 @@ use xrq::glam::{Vec2, Vec3, vec3};
 use xrq::model::{AlphaTable, Camera};
 use xrq::{HitStatus, Ray, RayFlags, Shader, ShaderConfig, TraceOptions};
 
-use crate::options::{Loaded, QueryOptions, print_warnings};
+use crate::load::{Loaded, print_warnings};
+use crate::options::QueryOptions;
 use crate::sampling::{cosine_direction, random_pair, sphere_direction};
 
 /// The values are those of `render.wgsl`.

@@ -9,7 +9,8 @@ use xrq::import::npy::{HitWriter, RayReader};
 use xrq::limits::MAX_HITS_PER_RAY;
 use xrq::{Batch, BatchConfig, BatchHooks, BatchTracer, Hit, Ray, RayFlags, TraceOptions};
 
-use crate::options::{Device, Loaded, TracerOptions, load, print_warnings};
+use crate::load::{Device, Loaded, load, print_warnings};
+use crate::options::{TracerOptions, check_output};
 use crate::progress::Progress;
 
 const HITS_PER_CHUNK: usize = 1 << 21;
@@ -51,6 +52,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
+    check_output(&arguments.out, [&*arguments.scene, &arguments.rays])?;
     let mut rays = RayReader::open(&arguments.rays)?;
     let shape = [rays.shape(), arguments.hits.map(u64::from).as_slice()].concat();
     let mut output = HitWriter::create(&arguments.out, &shape)?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::plan::{Buffers, Kernel, Plan, TOTAL_WORDS};
+use super::plan::{Buffers, Kernel, Plan, STEP_ROWS};
 use crate::SceneError;
 use crate::format::{ROW_BYTES, Row};
 use crate::gpu::buffers::{buffer, largest_binding};
@@ -25,8 +25,6 @@ pub const UPDATE_WGSL: &str = concat!(
 
 /// Dispatches are folded into rows of this many workgroups, to stay within every device's limit.
 pub(crate) const GROUPS_ACROSS: u32 = 1 << 15;
-
-const STEP_ROWS: usize = 2;
 
 /// A bind group of the caller's buffers is kept for this many batches after its last use, so that
 /// buffers which take turns keep theirs.
@@ -88,22 +86,8 @@ impl Kernels {
         scene: &wgpu::Buffer,
         plan: &mut Plan,
     ) -> Result<u64, SceneError> {
-        // Each dispatch's parameters follow the table, where a uniform binding can start.
-        let limits = self.device.limits();
-        let pitch =
-            (limits.min_uniform_buffer_offset_alignment as usize / ROW_BYTES).max(STEP_ROWS);
-        let first_step = plan.table.len().next_multiple_of(pitch);
-        for (index, step) in plan.steps.iter().enumerate() {
-            plan.table.resize(first_step + index * pitch, Row::default());
-            plan.table.extend([
-                [step.spans.row, step.spans.count, step.spans.groups, step.value],
-                [plan.items, 0, 0, 0],
-            ]);
-        }
-        let (table_bytes, items) = ((plan.table.len() * ROW_BYTES) as u64, u64::from(plan.items));
-        let totals_bytes = u64::from(plan.builds * TOTAL_WORDS) * 4;
-        let ([_, table, _, _, totals], shared) =
-            self.shared(scene, [table_bytes, items * 44, items * 16, totals_bytes])?;
+        let sizes @ [.., totals_bytes] = plan.sizes();
+        let ([_, table, _, _, totals], shared) = self.shared(scene, sizes)?;
         // A steady frame's table is the last one's.
         let whole = (plan.table != self.table).then_some(0..plan.table.len() as u32);
         let sent = staging.send(encoder, &plan.table, whole.as_slice(), &table)?;
@@ -117,13 +101,10 @@ impl Kernels {
             label: Some("xrq update"),
             timestamp_writes: None,
         });
-        for (index, step) in plan.steps.iter().enumerate() {
+        for step in &plan.steps {
             pass.set_pipeline(self.pipeline(step.kernel));
-            pass.set_bind_group(0, &shared, &[((first_step + index * pitch) * ROW_BYTES) as u32]);
+            pass.set_bind_group(0, &shared, &[step.offset_bytes]);
             if let Some(buffers) = &step.buffers {
-                buffers
-                    .iter()
-                    .try_for_each(|buffer| largest_binding(&limits, buffer.size()).map(drop))?;
                 pass.set_bind_group(1, self.source(buffers), &[]);
             }
             let sides = if step.kernel == Kernel::Climb { 6 } else { 1 };

@@ -64,6 +64,12 @@ impl Pending {
         }
     }
 
+    /// If work on `blas` waits, whether it is a build.
+    pub fn builds(&self, blas: BlasHandle, entry: &BlasEntry) -> Option<bool> {
+        let work = self.works.get(entry.work).filter(|w| w.blas == blas && !w.is_cancelled);
+        work.map(|work| work.builds)
+    }
+
     pub(super) fn blases(&self) -> impl Iterator<Item = (&Work, &[Source])> {
         let sources =
             |work: &Work| &self.sources[work.first_source..][..work.parts.geometry_count as usize];

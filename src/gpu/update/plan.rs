@@ -5,14 +5,17 @@ use std::collections::HashMap;
 
 use super::pending::Work;
 use super::source::Source;
-use crate::format::{Node, Row};
+use crate::format::{Node, ROW_BYTES, Row};
+use crate::gpu::buffers::largest_binding;
 use crate::scene::most_nodes;
-use crate::{Scene, TlasUpdate};
+use crate::{Scene, SceneError, TlasUpdate};
 
 const GROUP_SIZE: u32 = 256;
 const TREE_ROWS: u32 = 3;
 /// The words of `totals` that each build has.
-pub(super) const TOTAL_WORDS: u32 = 8;
+const TOTAL_WORDS: u32 = 8;
+/// The rows of a dispatch's parameters.
+pub(super) const STEP_ROWS: usize = 2;
 
 /// The entry points.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,6 +38,8 @@ pub(super) struct Step {
     pub spans: Spans,
     pub value: u32,
     pub buffers: Option<Buffers>,
+    /// Where its parameters are in the table.
+    pub offset_bytes: u32,
 }
 
 /// Rows of the table that share out workgroups: each has a subject and its first workgroup.
@@ -81,18 +86,40 @@ pub(crate) struct Plan {
     pub(super) table: Vec<Row>,
     pub(super) steps: Vec<Step>,
     /// The items of all builds, each rounded up to whole workgroups.
-    pub(super) items: u32,
+    items: u32,
     pub(super) builds: u32,
 }
 
 impl Plan {
-    /// Plans all that waits in `scene`: BLASes first, since TLASes take their bounds.
-    pub fn make(&mut self, scene: &Scene) {
+    /// Plans all that waits in `scene`: BLASes first, since TLASes take their bounds. It fails if a
+    /// buffer would be too large for the device.
+    pub fn make(&mut self, scene: &Scene, limits: &wgpu::Limits) -> Result<(), SceneError> {
         self.table.clear();
         self.steps.clear();
         (self.items, self.builds) = (0, 0);
         self.plan_blases(scene);
         self.plan_tlases(scene);
+
+        // Each dispatch's parameters follow the table, where a uniform binding can start.
+        let pitch =
+            (limits.min_uniform_buffer_offset_alignment as usize / ROW_BYTES).max(STEP_ROWS);
+        for step in &mut self.steps {
+            self.table.resize(self.table.len().next_multiple_of(pitch), Row::default());
+            step.offset_bytes = (self.table.len() * ROW_BYTES) as u32;
+            self.table.extend([
+                [step.spans.row, step.spans.count, step.spans.groups, step.value],
+                [self.items, 0, 0, 0],
+            ]);
+        }
+        let sources = self.steps.iter().flat_map(|step| &step.buffers).flatten();
+        let mut sizes = sources.map(wgpu::Buffer::size).chain(self.sizes());
+        sizes.try_for_each(|size| largest_binding(limits, size).map(drop))
+    }
+
+    /// The bytes that the table, the scratch, the keys and the totals need.
+    pub(super) fn sizes(&self) -> [u64; 4] {
+        let (table, items) = ((self.table.len() * ROW_BYTES) as u64, u64::from(self.items));
+        [table, items * 44, items * 16, u64::from(self.builds * TOTAL_WORDS) * 4]
     }
 
     pub fn dispatches(&self) -> usize {
@@ -237,13 +264,14 @@ impl Plan {
             spans,
             value,
             buffers: None,
+            offset_bytes: 0,
         }));
     }
 
     fn dispatch_each(&mut self, kernel: Kernel, subjects: ByBuffers) {
         for (value, (buffers, subjects)) in (0..).zip(subjects.lists) {
             let spans = self.spans(&subjects);
-            self.steps.push(Step { kernel, spans, value, buffers: Some(buffers) });
+            self.steps.push(Step { kernel, spans, value, buffers: Some(buffers), offset_bytes: 0 });
         }
     }
 }

@@ -1,7 +1,7 @@
-//! The JSON of a glTF file, in the `gltf` crate's types except for nodes, which it keeps in `f32`.
+//! The JSON of a glTF file, in the `gltf` crate's types. Nodes have their own, for `f64`; so do
+//! materials and cameras, so that a fault in a part that is not used does not keep the triangles out.
 //!
-//! Nothing here is validated. Each item is checked when it is used, so that a fault in an
-//! animation or a colour texture does not keep the triangles out.
+//! Nothing here is validated. Each item is checked when it is used.
 
 use std::collections::BTreeMap;
 
@@ -34,10 +34,10 @@ pub(super) struct Document {
     pub accessors: Vec<json::Accessor>,
     pub buffers: Vec<json::Buffer>,
     pub buffer_views: Vec<json::buffer::View>,
-    pub cameras: Vec<json::Camera>,
+    pub cameras: Vec<Camera>,
     extensions_required: Vec<String>,
     pub images: Vec<json::Image>,
-    pub materials: Vec<json::Material>,
+    pub materials: Vec<Material>,
     pub meshes: Vec<json::Mesh>,
     pub nodes: Vec<Node>,
     pub samplers: Vec<json::texture::Sampler>,
@@ -84,6 +84,50 @@ struct Asset {
     version: serde_json::Value,
 }
 
+#[derive(Deserialize)]
+pub(super) struct Camera {
+    pub perspective: Option<Perspective>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Perspective {
+    pub yfov: f32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Material {
+    pub alpha_mode: String,
+    pub alpha_cutoff: Option<f32>,
+    pbr_metallic_roughness: Colour,
+    extensions: MaterialExtensions,
+}
+
+impl Material {
+    /// The factor on its alpha, and the texture that holds it.
+    pub fn alpha(&self) -> (f32, Option<&json::texture::Info>) {
+        let colour = self.extensions.glossy.as_ref().unwrap_or(&self.pbr_metallic_roughness);
+        (colour.factor.get(3).copied().unwrap_or(1.0), colour.texture.as_ref())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MaterialExtensions {
+    #[serde(rename = "KHR_materials_pbrSpecularGlossiness")]
+    glossy: Option<Colour>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Colour {
+    #[serde(rename = "baseColorFactor", alias = "diffuseFactor")]
+    factor: Vec<f32>,
+    #[serde(rename = "baseColorTexture", alias = "diffuseTexture")]
+    texture: Option<json::texture::Info>,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Scene {
@@ -93,7 +137,7 @@ pub(super) struct Scene {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Node {
-    pub camera: Option<Index<json::Camera>>,
+    pub camera: Option<Index<Camera>>,
     pub children: Vec<u32>,
     extensions: NodeExtensions,
     matrix: Option<Box<[f64; 16]>>,

@@ -7,14 +7,13 @@ use std::io::Cursor;
 use glam::{Affine2, Vec2};
 use gltf::json;
 use gltf::json::accessor::Type;
-use gltf::json::material::AlphaMode;
 use gltf::json::mesh::Semantic;
 use gltf::json::texture::{MagFilter, WrappingMode};
 use gltf::json::validation::Checked::{self, Valid};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
 use super::buffers::Buffers;
-use super::document::{Document, lookup};
+use super::document::{Document, Material, lookup};
 use super::primitive::Primitive;
 use crate::import::error::{Fault, Within, check_limit, check_present};
 use crate::limits::{MAX_FILE_TEXELS, MAX_IMAGE_SIDE};
@@ -27,9 +26,10 @@ const MAX_TEXELS_PER_BYTE: u64 = 1032 * 8;
 pub(super) fn masked_material<'a>(
     document: &'a Document,
     primitive: &json::mesh::Primitive,
-) -> Result<Option<&'a json::Material>, Fault> {
-    let material = primitive.material.map(|index| lookup(&document.materials, index, "materials"));
-    Ok(material.transpose()?.filter(|material| material.alpha_mode == Valid(AlphaMode::Mask)))
+) -> Result<Option<&'a Material>, Fault> {
+    let index = primitive.material.map(|index| json::Index::new(index.value() as u32));
+    let material = index.map(|index| lookup(&document.materials, index, "materials"));
+    Ok(material.transpose()?.filter(|material| material.alpha_mode == "MASK"))
 }
 
 /// The alpha images met so far.
@@ -52,14 +52,14 @@ impl Masks {
         let Some(material) = masked_material(buffers.document, primitive.json)? else {
             return Ok(None);
         };
-        let (factor, texture) = base_colour(material);
+        let (factor, texture) = material.alpha();
         let colours = primitive.attribute(Semantic::Colors(0), &[Type::Vec4, Type::Vec3])?;
         let alpha =
             |vertex| factor * colours.map_or(1.0, |colours| colours.vector(vertex).w as f32);
         let mut mask = AlphaMask {
             image: None,
             vertices: vertices.iter().map(|&vertex| (Vec2::ZERO, alpha(vertex))).collect(),
-            cutoff: material.alpha_cutoff.map_or(0.5, |cutoff| cutoff.0),
+            cutoff: material.alpha_cutoff.unwrap_or(0.5),
             wrap: [Wrap::Repeat; 2],
             nearest: false,
         };
@@ -129,15 +129,6 @@ impl Masks {
         let texels = colours.pixels().map(|pixel| pixel[3]).collect();
         self.images.push(AlphaImage { width, height, texels });
         Ok(Some(self.images.len() - 1))
-    }
-}
-
-/// The factor on a material's alpha, and the texture that holds it.
-fn base_colour(material: &json::Material) -> (f32, Option<&json::texture::Info>) {
-    let metallic = &material.pbr_metallic_roughness;
-    match material.extensions.as_ref().and_then(|used| used.pbr_specular_glossiness.as_ref()) {
-        Some(glossy) => (glossy.diffuse_factor.0[3], glossy.diffuse_texture.as_ref()),
-        None => (metallic.base_color_factor.0[3], metallic.base_color_texture.as_ref()),
     }
 }
 

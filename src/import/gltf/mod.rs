@@ -42,6 +42,8 @@ pub(super) fn read(bytes: &[u8], beside: Fetch) -> Result<Source, Fault> {
         if let (None, Some(index)) = (&camera, node.camera) {
             let lens = lookup(&document.cameras, index, "cameras")?.perspective.as_ref();
             let fov_degrees = lens.map(|lens| lens.yfov.to_degrees());
+            let sees = |&fov: &f32| fov > 0.0 && fov < 180.0 && world.matrix3.determinant() != 0.0;
+            let fov_degrees = fov_degrees.filter(sees);
             camera = fov_degrees.map(|fov_degrees| SourceCamera { transform: world, fov_degrees });
         }
         Ok(())

@@ -190,11 +190,12 @@ fn u2_a_refit_changes_positions_and_nothing_else() {
     assert_eq!(blas, before);
 
     // A geometry's transform is one of its values.
-    let transform = Some(Affine3A::from_mat3_translation(
+    let transform = Affine3A::from_mat3_translation(
         xrq::glam::Mat3::from_diagonal(vec3(2.0, 3.0, 4.0)),
         Vec3::Z,
-    ));
-    let moved = corners.map(|corner| transform.unwrap().transform_point3(corner));
+    );
+    let moved = corners.map(|corner| transform.transform_point3(corner));
+    let transform = Some(transform);
     for on_gpu in [false, true] {
         let mut built = empty();
         let handle = built.scene.add_blas(&blas).unwrap();

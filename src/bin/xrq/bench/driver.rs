@@ -7,7 +7,7 @@ use xrq::model::{Mesh, Part};
 
 use super::structures::Structures;
 use super::{Contender, Job, Work};
-use crate::options::{Contents, Loaded, Source};
+use crate::load::{Contents, Loaded, Source};
 use crate::packed::Packed;
 
 pub const FEATURES: wgpu::Features =

@@ -19,7 +19,8 @@ use report::{Report, Row};
 use software::{Setup, Software};
 use xrq::blocking::Gpu;
 
-use crate::options::{CameraOptions, Contents, Device, Source};
+use crate::load::{Contents, Device, Source};
+use crate::options::CameraOptions;
 use crate::progress::Progress;
 
 /// The share of rays on which two tracers may disagree, as they may at edges.

@@ -6,7 +6,7 @@ use xrq::glam::{Vec2, Vec3};
 use xrq::model::Camera;
 use xrq::{Ray, TraceOptions};
 
-use crate::options::Loaded;
+use crate::load::Loaded;
 use crate::sampling::{cosine_direction, random_pair};
 
 const SIZE: [u32; 2] = [1920, 1080];

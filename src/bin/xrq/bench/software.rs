@@ -12,7 +12,8 @@ use xrq::{
 };
 
 use super::{Contender, Job, Work};
-use crate::options::{Builder, Loaded, QueryOptions, print_warnings};
+use crate::load::{Loaded, print_warnings};
+use crate::options::{Builder, QueryOptions};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 enum Form {
@@ -186,7 +187,8 @@ fn without_tlas(source: &str, loaded: &Loaded) -> Result<String> {
     let start =
         format!("xrq__start(q, {root}u, true, flags, mask, ray); q.local = xrq__local_ray(ray);");
     let edits = [
-        ("xrq__start(q, header.x, header.y == XRQ__TLAS_TAG, flags, mask, ray);", start.as_str()),
+        ("xrq__start(q, root, header.y == XRQ__TLAS_TAG, flags, mask, ray);", start.as_str()),
+        ("if header.w != 0u &&", "if false &&"),
         ("= xrq__may_change_space(q);", "= false;"),
     ];
     edits.into_iter().try_fold(source.to_owned(), |source, (old, new)| {

@@ -11,7 +11,7 @@ use xrq::inspect::CapturedRay;
 use xrq::{Aabb, AtomicFile};
 
 use super::lines::{RESULTS, palette, segment};
-use crate::options::Loaded;
+use crate::load::Loaded;
 
 /// A box takes 288 bytes, so these take 300 MB.
 const MOST_BOXES: usize = 1 << 20;

@@ -12,7 +12,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use report::Report;
 
-use crate::options::{Builder, CameraOptions, Device, QueryOptions, Source};
+use crate::load::{Device, Source};
+use crate::options::{Builder, CameraOptions, QueryOptions, check_output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -52,6 +53,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return window::run(arguments, &source, loaded, device);
     }
     if let Some(path) = &arguments.export {
+        check_output(path, arguments.scene.as_deref())?;
         export::write(path, &loaded, &source.rays, arguments.depth)
             .with_context(|| path.display().to_string())?;
     }

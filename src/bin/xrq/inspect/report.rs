@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use xrq::inspect::{Finding, Replay, Statistics, Survey, survey};
 
 use super::lines::RESULTS;
-use crate::options::{Loaded, Source};
+use crate::load::{Loaded, Source};
 
 /// The text lists only the largest BLASes.
 const LISTED_BLASES: usize = 10;

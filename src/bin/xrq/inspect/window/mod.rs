@@ -22,7 +22,7 @@ use stage::{Frame, Request, Settings, Stage, Trees};
 use xrq::limits::MAX_PICTURE_SIDE;
 
 use super::Arguments;
-use crate::options::{Contents, Device, Loaded, Source};
+use crate::load::{Contents, Device, Loaded, Source};
 use crate::shading::Mode;
 
 const VIEWS: [(Key, Mode); 5] = [

@@ -13,7 +13,8 @@ use xrq::model::{AlphaTable, Camera};
 use xrq::{Scene, TlasHandle};
 
 use crate::heat::{Counter, HeatMap};
-use crate::options::{Builder, Device, Loaded, QueryOptions, Source, Variant};
+use crate::load::{Device, Loaded, Source};
+use crate::options::{Builder, QueryOptions, Variant};
 use crate::shading::{Lighting, Mode, Shaded, Shot};
 
 /// The first picture after a change shrinks until it takes about this long.

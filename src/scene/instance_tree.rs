@@ -1,0 +1,238 @@
+//! A tree over instances that the host keeps in the store: building it, and refitting it.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+use glam::Vec3;
+
+use super::open::Piece;
+use super::placed::Placed;
+use super::store::Store;
+use super::{BlasHandle, SceneError};
+use crate::build::{BoxChild, BoxTree, nodes_over_boxes};
+use crate::format::{InstanceRecord, Kind, Link, Node, Row, TlasHeader};
+use crate::limits::MAX_COORDINATE;
+use crate::{Aabb, Builder, Instance};
+
+/// A tree is rebuilt once refits have raised its cost by this factor.
+const DECAY_LIMIT: f64 = 1.3;
+
+/// A rebuild waits for changes to one instance in this many, so that they pay for it.
+const CHANGES_PER_REBUILD: usize = 8;
+
+pub(super) struct InstanceTree {
+    pub header_row: u32,
+    /// The nodes, then the records in the order of their instances.
+    pub rows: Range<u32>,
+    pub bounds: Aabb,
+    pub stack_need: u32,
+    /// The row of each instance's first record, and the end of the last.
+    pub record_rows: Vec<u32>,
+    opened_within: f32,
+    areas: Areas,
+    built_cost: f64,
+    changes: usize,
+}
+
+/// The summed areas of the boxes of nodes and of leaves.
+#[derive(Default)]
+struct Areas {
+    nodes: f64,
+    leaves: f64,
+}
+
+impl Areas {
+    fn add(&mut self, kind: Kind, area: f64) {
+        *if kind == Kind::Instance { &mut self.leaves } else { &mut self.nodes } += area;
+    }
+
+    /// The boxes that a ray meets for each instance that it meets.
+    fn cost(&self) -> f64 {
+        1.0 + self.nodes / self.leaves.max(f64::MIN_POSITIVE)
+    }
+}
+
+impl InstanceTree {
+    /// A tree with no instances, whose header is not yet written.
+    pub fn new(header_row: u32) -> Self {
+        Self {
+            header_row,
+            rows: 0..0,
+            bounds: Aabb::EMPTY,
+            stack_need: 0,
+            record_rows: Vec::new(),
+            opened_within: 0.0,
+            areas: Areas::default(),
+            built_cost: 1.0,
+            changes: 0,
+        }
+    }
+
+    /// Builds the tree over `pieces` of the instances. On an error nothing has changed.
+    pub fn build(
+        &mut self,
+        instances: &[Instance<BlasHandle>],
+        placed: &[Option<Placed>],
+        (pieces, opened_within): (Vec<Piece>, f32),
+        builder: Builder,
+        store: &mut Store,
+    ) -> Result<(), SceneError> {
+        // A lone instance needs no node: the header leads straight to it.
+        let tree = (pieces.len() > 1).then(|| {
+            let boxes: Vec<_> = pieces.iter().map(|piece| stand_in(piece, instances)).collect();
+            nodes_over_boxes(&boxes, builder)
+        });
+        let node_rows = tree.as_ref().map_or(0, |tree| tree.nodes.len()) * Node::ROWS as usize;
+        let count = node_rows + pieces.len() * InstanceRecord::ROWS as usize;
+        // The room to spare lets most rebuilds stay in place.
+        store.reallocate(&mut self.rows, count, node_rows / 8)?;
+        self.opened_within = opened_within;
+
+        let start = self.rows.start;
+        let first_record = start + node_rows as u32;
+        let rows = store.overwrite(start..start + count as u32);
+        let (nodes, records) = rows.split_at_mut(node_rows);
+        let records: &mut [InstanceRecord] = bytemuck::cast_slice_mut(records);
+        self.record_rows.clear();
+        for (n, (record, piece)) in records.iter_mut().zip(&pieces).enumerate() {
+            let index = piece.instance as usize;
+            let entry = placed[index].as_ref().zip(piece.subtree.map(|subtree| subtree.link));
+            *record = entry.map_or(unused_record(), |(placed, entry)| {
+                placed.record(index, &instances[index], entry)
+            });
+            if self.record_rows.len() == index {
+                self.record_rows.push(first_record + n as u32 * InstanceRecord::ROWS);
+            }
+        }
+        self.record_rows.push(start + count as u32);
+
+        self.areas = Areas::default();
+        let (root, bounds) = match (&tree, pieces.first()) {
+            (Some(tree), _) => {
+                self.write_nodes(tree, &pieces, nodes, records);
+                (Kind::TlasNode, Node::at(nodes, 0).bounds())
+            }
+            (None, Some(piece)) => (Kind::Instance, piece.bounds),
+            (None, None) => (Kind::Nothing, Aabb::EMPTY),
+        };
+        self.write_header(Link::new(root, 0, start), bounds, store);
+        self.stack_need = tree.map_or(0, |tree| tree.stack_need);
+        self.built_cost = self.areas.cost();
+        self.changes = 0;
+        Ok(())
+    }
+
+    /// Writes children before parents, so that each box can be taken from the node below.
+    fn write_nodes(
+        &mut self,
+        tree: &BoxTree,
+        pieces: &[Piece],
+        rows: &mut [Row],
+        records: &mut [InstanceRecord],
+    ) {
+        let first_record = rows.len() as u32;
+        for (index, built) in tree.nodes.iter().enumerate().rev() {
+            let row = index as u32 * Node::ROWS;
+            let mut node = Node::EMPTY;
+            for (slot, child) in built.children.iter().enumerate() {
+                let (kind, child_row, bounds) = match *child {
+                    BoxChild::None => continue,
+                    BoxChild::Node(child) => {
+                        let child_row = child * Node::ROWS;
+                        let child = Node::at_mut(rows, child_row);
+                        child.parent = Link::parent(Kind::TlasNode, child_row, row, slot);
+                        (Kind::TlasNode, child_row, child.bounds())
+                    }
+                    BoxChild::Item(item) => {
+                        records[item as usize].parent =
+                            Link::parent(Kind::TlasNode, 0, self.rows.start + row, slot);
+                        let child_row = first_record + item * InstanceRecord::ROWS;
+                        (Kind::Instance, child_row, pieces[item as usize].bounds)
+                    }
+                };
+                node.children[slot] = Link::new(kind, row, child_row);
+                node.set_child_bounds(slot, bounds);
+                self.areas.add(kind, bounds.half_area());
+            }
+            *Node::at_mut(rows, row) = node;
+        }
+    }
+
+    fn write_header(&mut self, root: Link, bounds: Aabb, store: &mut Store) {
+        self.bounds = bounds;
+        let size = bounds.extent().max_element();
+        let header =
+            TlasHeader { root, size, opened_within: self.opened_within, ..TlasHeader::EMPTY };
+        store.update(self.header_row, &header);
+    }
+
+    /// Replaces one instance, which `keeps_blas` or not, and refits the boxes above it.
+    pub fn set(
+        &mut self,
+        index: usize,
+        instance: &Instance<BlasHandle>,
+        placed: Option<Placed>,
+        keeps_blas: bool,
+        store: &mut Store,
+    ) {
+        let first = self.record_rows[index];
+        // An opened instance keeps its subtrees while it keeps its BLAS and stays alive. Otherwise
+        // its first leaf takes the whole BLAS, and the others lie unused until the next rebuild.
+        let keeps_subtrees =
+            keeps_blas && InstanceRecord::at(store.rows(), first).entry != Link::NOTHING;
+        for row in (first..self.record_rows[index + 1]).step_by(InstanceRecord::ROWS as usize) {
+            let InstanceRecord { entry, parent, .. } = *InstanceRecord::at(store.rows(), row);
+            let leaf = placed.and_then(|placed| {
+                let subtree = match keeps_subtrees {
+                    true => placed.subtree(entry, store.rows())?,
+                    false => (row == first).then_some(placed.root)?,
+                };
+                let record = placed.record(index, instance, subtree.link);
+                Some((record, placed.bounds(subtree, store.rows(), self.opened_within)))
+            });
+            let (record, bounds) = leaf.unwrap_or((unused_record(), Aabb::EMPTY));
+            store.update(row, &InstanceRecord { parent, ..record });
+            self.refit(parent, bounds, store);
+        }
+        self.changes += 1;
+    }
+
+    /// Gives the slot that `parent` names new bounds, and so on up for as long as boxes change.
+    fn refit(&mut self, mut parent: Link, mut bounds: Aabb, store: &mut Store) {
+        let mut from = 0;
+        while let Some((row, slot)) = parent.parent_slot(from) {
+            let mut node = *Node::at(store.rows(), row);
+            let growth = bounds.half_area() - node.child_bounds(slot).half_area();
+            self.areas.add(node.children[slot].kind(), growth);
+            node.set_child_bounds(slot, bounds);
+            if !store.update(row, &node) {
+                return;
+            }
+            (from, parent, bounds) = (row, node.parent, node.bounds());
+        }
+        let header: TlasHeader = bytemuck::cast(store.rows()[self.header_row as usize]);
+        self.write_header(header.root, bounds, store);
+    }
+
+    /// Whether enough has changed, and for the worse, that a rebuild pays.
+    pub fn has_decayed(&self) -> bool {
+        self.changes > 0
+            && self.changes * CHANGES_PER_REBUILD >= self.record_rows.len() - 1
+            && !(0.0..self.built_cost * DECAY_LIMIT).contains(&self.areas.cost())
+    }
+}
+
+/// A record with mask 0, which no ray enters.
+fn unused_record() -> InstanceRecord {
+    InstanceRecord { entry: Link::NOTHING, parent: Link::NOTHING, ..Zeroable::zeroed() }
+}
+
+/// The box by which the builder places a piece: for one that is never hit, its instance's origin.
+fn stand_in(piece: &Piece, instances: &[Instance<BlasHandle>]) -> Aabb {
+    if piece.subtree.is_some() {
+        return piece.bounds;
+    }
+    let origin = Vec3::from(instances[piece.instance as usize].transform.translation);
+    let origin = Vec3::select(origin.abs().cmple(Vec3::splat(MAX_COORDINATE)), origin, Vec3::ZERO);
+    Aabb::new(origin, origin)
+}
