@@ -65,7 +65,11 @@ const TABLES: [Table; 8] = [
         name: "alpha",
         scenes: &[3],
         options: "--alpha",
-        columns: &[["`proceed` loop", "--form loop"], ["Hook", ""]],
+        columns: &[
+            ["`proceed` loop", "--form loop"],
+            ["Hook", ""],
+            ["Hook, Coherent", "--variant coherent"],
+        ],
     },
     Table {
         name: "levels",
