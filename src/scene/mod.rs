@@ -5,7 +5,6 @@ mod error;
 #[cfg(feature = "gpu")]
 mod hand_over;
 mod instance_tree;
-#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only the GPU's calls read it all"))]
 mod on_gpu;
 mod open;
 mod placed;
