@@ -32,7 +32,7 @@ WEB_TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 WEB_CARGO := --manifest-path web/Cargo.toml --target-dir "$(WEB_TARGET)"
 web:
 	cargo build $(WEB_CARGO) --target wasm32-unknown-unknown --profile $(WEB_PROFILE)
-	cargo run $(WEB_CARGO) --package bindgen -- \
+	cargo run $(WEB_CARGO) --package bindgen --example bindgen -- \
 		"$(WEB_TARGET)/wasm32-unknown-unknown/$(WEB_PROFILE:dev=debug)/orbit.wasm" web/orbit/pkg
 
 driver:
