@@ -13,6 +13,10 @@ pub struct Vertex {
     limb: u32,
 }
 
+impl xrq::Vertex for Vertex {
+    const FORMAT: xrq::VertexFormat = xrq::VertexFormat::Float32x3;
+}
+
 const RINGS: u32 = 24;
 const SIDES: u32 = 14;
 

@@ -76,7 +76,9 @@ fn fit_record(tree: Tree, row: u32, is_pair: bool) -> Bounds {
         return EMPTY;
     }
     let bounds = Bounds(min(min(a, corners[1]), min(corners[2], d)), max(max(a, corners[1]), max(corners[2], d)));
-    return padded(bounds, xrq__longest(bounds.high - bounds.low) * XRQ__RECORD_MARGIN);
+    // As `TriangleRecord::margins`.
+    let margin = xrq__longest(bounds.high - bounds.low) * XRQ__RECORD_MARGIN;
+    return padded(bounds, select(vec3(margin), vec3(0.0), bounds.low == bounds.high));
 }
 
 fn fit_box(geometry: Geometry, row: u32) -> Bounds {
@@ -89,7 +91,7 @@ fn fit_box(geometry: Geometry, row: u32) -> Bounds {
     }
     let centre = (low.position + high.position) * 0.5;
     let is_inverted = any(low.position > high.position);
-    return padded(Bounds(select(low.position, centre, is_inverted), select(high.position, centre, is_inverted)), 0.0);
+    return padded(Bounds(select(low.position, centre, is_inverted), select(high.position, centre, is_inverted)), vec3(0.0));
 }
 
 // The row of the node that an invocation takes, or zero.

@@ -49,10 +49,14 @@ fn place(tree: Tree, index: u32) -> Placed {
     placed.linear = mat3x3(transform[0], transform[1], transform[2]);
     placed.translation = transform[3];
     placed.ids = rows[input + 3u].xyz;
-    let root = placed.ids.z;
+    let root = placed.ids.z & XRQ__ID_ROW_MASK;
     let mark = rows[root + XRQ__NODE_PARENT];
-    let is_blas = root % 8u == 0u && root < arrayLength(&rows) && mark.y == XRQ__BLAS_TAG;
-    if !(is_blas && is_matrix_within(placed.linear, XRQ_MAX_SCALE) && is_within(placed.translation, XRQ_MAX_COORDINATE)) {
+    let is_blas = root < arrayLength(&rows) && mark.y == XRQ__BLAS_TAG && (root | mark.w) == placed.ids.z;
+    placed.ids.z = root;
+    let flags = placed.ids.y >> 24u;
+    let forces = XRQ__INSTANCE_FORCE_OPAQUE | XRQ__INSTANCE_FORCE_NON_OPAQUE;
+    let is_legal = flags <= 0xfu && (flags & forces) != forces;
+    if !(is_blas && is_legal && is_matrix_within(placed.linear, XRQ_MAX_SCALE) && is_within(placed.translation, XRQ_MAX_COORDINATE)) {
         return placed;
     }
 
@@ -86,7 +90,7 @@ fn place(tree: Tree, index: u32) -> Placed {
         let cover = joined(joined(turned(m, children[0]), turned(m, children[1])), joined(turned(m, children[2]), turned(m, children[3])));
         // The margin covers the error of the inverse as well as the rounding of a ray through it.
         let reach = absolute(m) * (absolute(placed.inverse) * (absolute(m) * max(abs(object.low), abs(object.high))));
-        bounds = padded(Bounds(cover.low + placed.translation, cover.high + placed.translation), xrq__longest(reach) * 0x1p-19f);
+        bounds = padded(Bounds(cover.low + placed.translation, cover.high + placed.translation), vec3(xrq__longest(reach) * 0x1p-19f));
     }
     if is_within(bounds.low, 2.0 * XRQ_MAX_COORDINATE) && is_within(bounds.high, 2.0 * XRQ_MAX_COORDINATE) {
         placed.bounds = bounds;

@@ -85,9 +85,9 @@ fn is_empty(bounds: Bounds) -> bool {
     return bounds.low.x > bounds.high.x;
 }
 
-// As `Aabb::padded`.
-fn padded(bounds: Bounds, margin: f32) -> Bounds {
-    let least = max(margin, 1e-30);
+// As `Aabb::padded_by`.
+fn padded(bounds: Bounds, margins: vec3f) -> Bounds {
+    let least = max(margins, vec3(1e-30));
     return Bounds(bounds.low - (abs(bounds.low) * XRQ__FACE_MARGIN + least), bounds.high + (abs(bounds.high) * XRQ__FACE_MARGIN + least));
 }
 

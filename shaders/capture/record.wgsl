@@ -98,13 +98,13 @@ fn xrq__capture_result(q: ptr<function, XboxRayQuery>, notes: u32) {
     record.notes |= notes | select(0u, XRQ__NOTE_NO_ANY_HIT, q.disableAHS);
 }
 
-fn xrq__start_at_tlas(q: ptr<function, XboxRayQuery>, tlas: u32, flags: u32, mask: u32, ray: XrqRay) {
-    xrq__start_at_tlas_itself(q, tlas, flags, mask, ray);
+fn xrq__start_at_tlas(q: ptr<function, XboxRayQuery>, configuration: u32, tlas: u32, flags: u32, mask: u32, ray: XrqRay) {
+    xrq__start_at_tlas_itself(q, configuration, tlas, flags, mask, ray);
     xrq__capture_start(q, tlas, 0u);
 }
 
-fn xrq__start_at_handle(q: ptr<function, XboxRayQuery>, handle: XrqHandle, flags: u32, mask: u32, ray: XrqRay) {
-    xrq__start_at_handle_itself(q, handle, flags, mask, ray);
+fn xrq__start_at_handle(q: ptr<function, XboxRayQuery>, configuration: u32, handle: XrqHandle, flags: u32, mask: u32, ray: XrqRay) {
+    xrq__start_at_handle_itself(q, configuration, handle, flags, mask, ray);
     xrq__capture_start(q, 0u, XRQ__NOTE_HANDLE);
 }
 

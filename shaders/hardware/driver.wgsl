@@ -19,12 +19,14 @@ fn xrq__driver_flags(q: ptr<function, XboxRayQuery>, flags: u32, judges_triangle
 
     // An opaque hit beyond a shortened interval must not end the driver's search.
     var result = flags & ~select(0u, XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH, XRQ__SHORTENS_INTERVALS);
+    result &= ~select(XRQ_RAY_FLAG_SKIP_TRIANGLES, 0u, XRQ__DRIVER_CULLS);
     if !wants_boxes && (flags & XRQ_RAY_FLAG_SKIP_TRIANGLES) == 0u {
         result |= XRQ_RAY_FLAG_SKIP_PROCEDURAL_PRIMITIVES;
     }
     let culls_by_opacity = (flags & CULLS) != 0u;
-    if (has_two_sided && (flags & FACES) != 0u) || (q.disableAHS && culls_by_opacity) {
-        // wgpu has no words for these, so every primitive comes up for judgement.
+    let ignored = select(FACES | XRQ_RAY_FLAG_SKIP_TRIANGLES, select(0u, FACES, has_two_sided), XRQ__DRIVER_CULLS);
+    if (flags & ignored) != 0u || (q.disableAHS && culls_by_opacity) || !q.wanted.x {
+        // The driver cannot be told of these, so every primitive comes up for judgement.
         return (result & ~(FACES | OPACITIES)) | XRQ_RAY_FLAG_FORCE_NON_OPAQUE;
     }
     return select((result & ~OPACITIES) | XRQ_RAY_FLAG_FORCE_OPAQUE, result, judges_triangles || culls_by_opacity);
@@ -44,7 +46,7 @@ fn xrq__driver_hit(instances: u32, found: RayIntersection) -> Xrq__Hit {
         return Xrq__Hit(instance.x, node + xrq__scene[xrq__row(node) + XRQ__NODE_CHILDREN][entry & 3u], vec2(0.0));
     }
     let corners = xrq__corners(entry);
-    let uv = saturate(found.barycentrics);
+    let uv = clamp(found.barycentrics, vec2(0.0), vec2(1.0));
     let first = vec2(max(1.0 - uv.x - uv.y, 0.0));
     let weights = select(select(first, uv.xx, corners.xx == vec2(1u, 2u)), uv.yy, corners.yy == vec2(1u, 2u));
     let is_stored_front = found.front_face != xrq__is_front(entry, xrq__instance_flags(instance.x), xrq__ids(entry).y);

@@ -1,5 +1,5 @@
 // Points on surfaces, and how far from them a new ray must start so as not to hit them again.
-// The offsets bound the rounding errors, so they scale with the geometry and need no tuning.
+// The offsets bound the rounding errors along the normal, axis by axis, so they need no tuning.
 
 /// A point on a surface.
 struct XrqSurface {
@@ -20,76 +20,80 @@ fn xrq__abs_times(m: mat4x3f, v: vec3f) -> vec3f {
     return mat3x3(abs(m[0]), abs(m[1]), abs(m[2])) * v;
 }
 
-fn xrq__surface(hit: Xrq__Hit) -> XrqSurface {
+// A vector is brought near unit length before it is squared, so that no scale overflows.
+fn xrq__unit(v: vec3f) -> vec3f {
+    return normalize(v / xrq__longest(v));
+}
+
+fn xrq__corner_matrix(hit: Xrq__Hit) -> mat3x3f {
+    let corners = xrq__object_positions(hit);
+    return mat3x3(corners[0], corners[1], corners[2]);
+}
+
+// The front's unit normal in the instance's space. Rounding can flatten the edges of the thinnest
+// triangles, and any normal then does.
+fn xrq__object_normal(corners: mat3x3f) -> vec3f {
+    let edges = xrq__scaled_edges(corners);
+    let normal = xrq__exact_cross(edges[0], edges[1]);
+    return xrq__unit(select(normal, vec3(0.0, 0.0, 1.0), all(abs(normal) < vec3(0x1p-100f))));
+}
+
+fn xrq__world_normal(hit: Xrq__Hit) -> vec3f {
+    let gradient = xrq__object_normal(xrq__corner_matrix(hit)) * xrq__linear(xrq__world_to_object(hit));
+    return select(vec3(0.0), xrq__unit(gradient), xrq__is_triangles(hit.leaf));
+}
+
+// The point at `t` on a ray that hits a triangle, with the normal that faces the ray.
+fn xrq__surface(hit: Xrq__Hit, world_ray: XrqRay, t: f32) -> XrqSurface {
     if !xrq__is_triangles(hit.leaf) {
         return XrqSurface();
     }
-    let corners = xrq__object_positions(hit);
-    let uv = xrq__barycentrics(hit);
-    let edge1 = corners[1] - corners[0];
-    let edge2 = corners[2] - corners[0];
-    let point = corners[0] + (edge1 * uv.x + edge2 * uv.y);
+    let corners = xrq__corner_matrix(hit);
+    let weights = xrq__barycentrics(hit);
+    let object_normal = xrq__object_normal(corners);
+    let corner = xrq__nearest_corner(corners, weights);
+    let shares = select(weights, weights - 1.0, weights > vec2(0.5));
+    let way1 = (corners[1] - corners[0]) * shares.x;
+    let way2 = (corners[2] - corners[0]) * shares.y;
 
-    // Each vector is brought near unit length before it is squared, so that no scale overflows.
-    let size = max(xrq__longest(edge1), xrq__longest(edge2));
-    let area = xrq__cross(edge1 / size, edge2 / size);
-    let object_normal = normalize(area / xrq__longest(area));
+    // The point is reached from the corner or, if that is far shorter and so errs less, along the ray.
+    let ray = xrq__object_ray(hit.instance, world_ray);
+    let travel = ray.direction * t;
+    let spread = abs(way1) + abs(way2);
+    let low = min(corners[0], min(corners[1], corners[2]));
+    let high = max(corners[0], max(corners[1], corners[2]));
+    let rough = clamp(select(corner + (way1 + way2), ray.origin + travel, 16.0 * xrq__longest(travel) < xrq__longest(spread)), low, high);
+
+    // Its coordinate on the normal's longest axis is then taken from the plane.
+    let size = abs(object_normal);
+    let is_x = size.x >= max(size.y, size.z);
+    let is_longest = vec3(is_x, !is_x && size.y >= size.z, !is_x && size.y < size.z);
+    let aside = select(rough - corner, vec3(0.0), is_longest);
+    let drop = dot(object_normal, aside) / dot(object_normal, vec3f(is_longest));
+    let point = select(rough, corner - drop, is_longest);
+
     let to_world = xrq__object_to_world(hit);
-    let to_object = xrq__matrix(hit.instance + XRQ__INSTANCE_TO_OBJECT);
+    let to_object = xrq__world_to_object(hit);
     let gradient = object_normal * xrq__linear(to_object);
-    let normal = normalize(gradient / xrq__longest(gradient));
+    let normal = xrq__unit(gradient);
     let position = xrq__linear(to_world) * point + to_world[3];
 
-    // The triangle test errs in proportion to the triangle's size, and more so the thinner it is.
-    let thinness = min(1.0 / xrq__longest(area), XRQ__MOST_CANCELLATION);
-    // A driver turns a ray's origin before it takes the translation off, and so rounds that too.
-    let reach = xrq__abs_times(to_world, abs(point)) + select(vec3(0.0), abs(to_world[3]), XRQ__HAS_HARDWARE);
-    let object_error = size * (3.0 + thinness) + dot(abs(object_normal), xrq__abs_times(to_object, reach)) * 3.0;
-    let error = object_error / dot(gradient, normal) + dot(abs(normal), abs(position));
-    return XrqSurface(position, error * 0x1p-22f, normal);
-}
-
-// A cross product that does not vanish on the thinnest triangle.
-fn xrq__cross(a: vec3f, b: vec3f) -> vec3f {
-    let product = cross(a, b);
-    return select(product, vec3(0.0, 0.0, 0x1p-100f), all(abs(product) < vec3(0x1p-100f)));
-}
-
-fn xrq__surface_facing_ray(hit: Xrq__Hit) -> XrqSurface {
-    var surface = xrq__surface(hit);
-    if !xrq__is_front(hit.leaf, 0u, xrq__ids(hit.leaf).y) {
-        surface.normal = -surface.normal;
+    // Each length below errs by at most 12 roundings, counting those of the next ray's test.
+    var lengths = dot(size, max(spread, abs(point - corner)));
+    if (xrq__scene[hit.instance].y & XRQ__INSTANCE_IDENTITY) == 0u {
+        // A driver turns a ray's origin before it takes the translation off, and so rounds that too.
+        let turned = xrq__abs_times(to_world, abs(point)) + select(vec3(0.0), abs(to_world[3]), XRQ__HAS_HARDWARE);
+        lengths += dot(size, xrq__abs_times(to_object, turned));
     }
-    return surface;
-}
-
-/// A sample of a depth buffer.
-struct XrqDepthSample {
-    /// Where in the buffer, as `@builtin(position)` has it: the first pixel's centre is (0.5, 0.5).
-    pixel: vec2f,
-    /// The buffer's width and height.
-    size: vec2f,
-    /// The stored depth. It may be reversed, but must not be the background's.
-    depth: f32,
-    /// The format's step: 2^-16 or 2^-24 for a fixed-point buffer, 0 for `depth32float`.
-    quantum: f32,
-}
-
-/// The surface that a rasteriser drew at `sample`, for rays into `tlas`. `clip_to_world` is the
-/// inverse of the view-projection matrix, and `normal` the unit normal of the face, on either side.
-fn xrq_surface_from_depth(tlas: u32, clip_to_world: mat4x4f, sample: XrqDepthSample, normal: vec3f) -> XrqSurface {
-    let clip = vec4((sample.pixel / sample.size - 0.5) * vec2(2.0, -2.0), sample.depth, 1.0);
-    let world = clip_to_world * clip;
-    let position = world.xyz / world.w;
-
-    // A rasteriser may snap vertices to a sixteenth of a pixel, and interpolates depth with a few
-    // roundings. `slopes` is how fast the position leaves the surface as each coordinate changes.
-    let steps = vec3(0.125 / sample.size, sample.quantum + sample.depth * 0x1p-21f);
-    let slopes = vec4(normal, -dot(normal, position)) * clip_to_world;
-    let magnitudes = mat4x4(abs(clip_to_world[0]), abs(clip_to_world[1]), abs(clip_to_world[2]), abs(clip_to_world[3]));
-    let rounding = dot(vec4(abs(normal), abs(dot(normal, position))), magnitudes * abs(clip)) * 0x1p-22f;
-    // The triangle is unknown, so its size is taken to be the scene's.
-    let scene_size = xrq__floats(tlas).z;
-    let offset = (dot(abs(slopes.xyz), steps) + rounding) / abs(world.w) + scene_size * 0x1p-21f;
-    return XrqSurface(position, offset, normal);
+    if XRQ__HAS_HARDWARE {
+        // A driver's triangle test may err in proportion to the triangle's size, and more on a sliver.
+        let edges = xrq__scaled_edges(corners);
+        let longest = max(xrq__longest(edges[0]), xrq__longest(edges[1]));
+        let thinness = min(longest * longest / xrq__longest(xrq__plane_normal(edges).vector), XRQ__MOST_CANCELLATION);
+        lengths += xrq__longest(high - low) * (1.0 + thinness / 3.0);
+    }
+    // The position's own share also takes the next ray out of a flat face's box.
+    let error = 3.0 * lengths / dot(gradient, normal) + 2.0 * dot(abs(normal), abs(position));
+    let is_front = xrq__is_front(hit.leaf, 0u, xrq__ids(hit.leaf).y);
+    return XrqSurface(position, max(error * 0x1p-22f, 0x1p-99f), select(-normal, normal, is_front));
 }

@@ -30,13 +30,16 @@ fn xrq__test_boxes(ray: Xrq__LocalRay, t_min: f32, t_max: f32, node: u32, is_ord
     var enter = max(max(max(near_x, near_y), near_z), vec4(bitcast<i32>(t_min)));
     let leave = min(min(min(far_x, far_y), far_z), vec4(bitcast<i32>(t_max)));
 
-    // With the child's bit number in their low byte, distances never tie, and a shorter interval
-    // can cull the nearest child only along with all the others. Recovery relies on both.
     if is_ordered {
-        enter = (enter & vec4(-256)) | vec4(3, 2, 1, 0);
+        enter &= vec4(-4);
     }
-    let is_hit = enter <= bitcast<vec4i>(fma(bitcast<vec4f>(leave), vec4(XRQ__BOX_SLACK), vec4(0x1p-126f)));
-    let bits = select(vec4(0u), vec4(8u, 4u, 2u, 1u), is_hit);
-    let keys = select(vec4(0x7fffffff), enter, is_hit);
-    return Xrq__BoxHits(bits.x | bits.y | bits.z | bits.w, u32(min(min(min(keys.x, keys.y), keys.z), keys.w)) & 3u);
+    // The sign of the difference says whether the box is missed, with no comparison or selection.
+    let gap = bitcast<vec4u>(fma(bitcast<vec4f>(leave), vec4(XRQ__BOX_SLACK), -bitcast<vec4f>(enter)));
+    let missed = gap >> vec4(31u);
+    let bits = 15u ^ ((((((missed.x << 1u) + missed.y) << 1u) + missed.z) << 1u) + missed.w);
+
+    // With the child's bit number in their low bits, distances never tie, and a shorter interval
+    // can cull the nearest child only along with all the others. Recovery relies on both.
+    let keys = (bitcast<vec4u>(enter) | (gap & vec4(0x80000000u))) + vec4(3u, 2u, 1u, 0u);
+    return Xrq__BoxHits(bits, min(min(min(keys.x, keys.y), keys.z), keys.w) & 3u);
 }

@@ -10,13 +10,14 @@ fn xrq__power_of_two_to_range(v: vec3f) -> f32 {
     return bitcast<f32>(min(310 - (bitcast<i32>(xrq__longest(v)) >> 23u), 254) << 23u);
 }
 
-// a * b - c * d with its exact sign, and an error below 2^-15 of itself.
+// a * b - c * d with its exact sign, and an error of at most four roundings.
 fn xrq__exact_edge(a: f32, b: f32, c: f32, d: f32) -> f32 {
     let left = a * b;
-    var edge = left - c * d;
+    let right = c * d;
+    var edge = left - right;
     // The branch also keeps the three edges apart, which saves 8 registers on an NVIDIA H200.
-    if abs(edge) * XRQ__MOST_CANCELLATION < abs(left) {
-        // The products are nearly equal, so their exponents differ by at most two.
+    if abs(edge) * 2.0 < max(abs(left), abs(right)) {
+        // The products are within a factor of two, so their exponents differ by at most two.
         let bits = bitcast<vec4i>(abs(vec4(a, b, c, d)));
         let exponents = (bits.xz >> vec2(23u)) + (bits.yw >> vec2(23u));
         let exponent = min(exponents.x, exponents.y);

@@ -55,6 +55,6 @@ fn xrq__change_space(q: ptr<function, XboxRayQuery>) -> bool {
         q.local = xrq__local_ray(ray);
     }
     q.in_world_space = to_world_space;
-    q.node_mask = select(XRQ__KIND_MASK, XRQ__KIND_MASK & ~XRQ__KIND_TLAS_NODE, to_world_space);
+    q.node_mask = select(XRQ__NOT_BLAS_NODE, XRQ__NOT_BLAS_NODE & ~XRQ__KIND_TLAS_NODE, to_world_space);
     return enters;
 }

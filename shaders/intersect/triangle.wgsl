@@ -4,6 +4,9 @@
 // corner gets the same bits in every triangle, and from there on the sign of each edge function,
 // p.x * q.y - p.y * q.x, is exact. It is taken by comparing the two products, which no compiler can
 // fuse, and by integer arithmetic where they round to the same value.
+//
+// That decides whether the ray is inside. The distance is a blend of the corners' depths if the
+// triangle is small beside it, and otherwise comes from the triangle's plane.
 
 // Lanes x and y hold the shared edge, z and w the two third corners.
 struct Xrq__Sheared {
@@ -12,8 +15,18 @@ struct Xrq__Sheared {
     z: vec4f,
 }
 
+// The rows of a record that hold the ray's x, y and z.
+fn xrq__axis_rows(ray: Xrq__LocalRay, record: u32) -> vec3u {
+    return record + ((ray.near_bytes >> vec3(4u)) & vec3(3u));
+}
+
+// The three corners of one triangle of a record, along one axis.
+fn xrq__half(lanes: vec4f, second: bool) -> vec3f {
+    return vec3(lanes.xy, select(lanes.z, lanes.w, second));
+}
+
 fn xrq__shear(ray: Xrq__LocalRay, record: u32) -> Xrq__Sheared {
-    let rows = record + ((ray.near_bytes >> vec3(4u)) & vec3(3u));
+    let rows = xrq__axis_rows(ray, record);
     let z = xrq__floats(rows.z) - ray.origin.z;
     let x = fma(z, vec4(-ray.slope.x), xrq__floats(rows.x) - ray.origin.x);
     let y = fma(z, vec4(-ray.slope.y), xrq__floats(rows.y) - ray.origin.y);
@@ -40,26 +53,57 @@ struct Xrq__TriangleHit {
     weights: vec2f,
 }
 
-// Finishes the test of a triangle that `xrq__may_hit` let through.
-fn xrq__test_triangle(ray: Xrq__LocalRay, s: Xrq__Sheared, second: bool) -> Xrq__TriangleHit {
-    let x = vec3(s.x.xy, select(s.x.z, s.x.w, second));
-    let y = vec3(s.y.xy, select(s.y.z, s.y.w, second));
-    let z = vec3(s.z.xy, select(s.z.z, s.z.w, second));
+// Finishes the test of a triangle that `xrq__may_hit` let through. The t is right wherever it may lie
+// in the query's interval, unless the query only asks whether it does.
+fn xrq__test_triangle(q: ptr<function, XboxRayQuery>, record: u32, s: Xrq__Sheared, second: bool) -> Xrq__TriangleHit {
+    let ray = q.local;
+    let x = xrq__half(s.x, second);
+    let y = xrq__half(s.y, second);
+    let z = xrq__half(s.z, second);
     let left = x.yzx * y.zxy;
     let right = y.yzx * x.zxy;
     var edges = left - right;
     var is_inside = true;
 
-    // Exact edges also keep t true on slivers and on triangles seen almost edge-on.
-    let noise = max(max(abs(left.x), abs(left.y)), max(abs(left.z), 0x1p-100f));
-    if any(left == right) | (abs(edges.x + edges.y + edges.z) * XRQ__MOST_CANCELLATION <= noise) {
+    // Exact edges also keep the weights true on slivers and on triangles seen almost edge-on.
+    var noise = max(max(abs(left.x), abs(left.y)), max(abs(left.z), 0x1p-100f));
+    let needs_exact_edges = any(left == right) | (abs(edges.x + edges.y + edges.z) * XRQ__MOST_CANCELLATION <= noise);
+    if needs_exact_edges {
         edges = xrq__exact_edges(x, y);
         is_inside = xrq__owns_point(edges, x, y);
+        noise = abs(edges.x + edges.y + edges.z);
     }
 
     let area = edges.x + edges.y + edges.z;
     let weights = edges.yz * (1.0 / area);
-    let depth = z.x + weights.x * (z.y - z.x) + weights.y * (z.z - z.x);
+    var depth = z.x + weights.x * (z.y - z.x) + weights.y * (z.z - z.x);
+    // The blend errs by a few roundings of `doubt`, so it serves if that is less than the depth.
+    let rise = abs(z.y - z.x) + abs(z.z - z.x);
+    let doubt = rise * (noise * abs(1.0 / area) + 1.0);
+    var needs_plane = doubt > abs(depth);
+    if needs_plane {
+        // It also serves if no error could take it across an end of the interval. The shear moves a
+        // corner sideways by three roundings of its distance, and depth changes at up to
+        // 4 * rise * width / area for each unit of that. This test saves 4% on an NVIDIA H200.
+        let width = max(xrq__longest(x), xrq__longest(y));
+        let farthest = abs(z.x) + rise;
+        let error = (rise * (width * abs(1.0 / area)) * (width + farthest) + farthest) * 0x1p-20f * abs(ray.inverse_direction.z);
+        let t = depth * ray.inverse_direction.z;
+        let is_outside = (t + error < q.ray.t_min) | (t - error > q.ray.t_max);
+        let is_within = (t - error > q.ray.t_min) & (t + error < q.ray.t_max);
+        needs_plane = needs_exact_edges | !(is_outside | (is_within & q.ignores_t));
+    }
+    if needs_plane {
+        // The sign bit of `doubt` is zero. It makes the compiler load the corners again, where it
+        // would otherwise hold them in 12 registers: 4% on an NVIDIA H200.
+        let rows = xrq__axis_rows(ray, record + (bitcast<u32>(doubt) >> 31u));
+        let corners = transpose(mat3x3(
+            xrq__half(xrq__floats(rows.x), second),
+            xrq__half(xrq__floats(rows.y), second),
+            xrq__half(xrq__floats(rows.z), second),
+        ));
+        depth = xrq__plane_depth(ray, corners, weights, depth);
+    }
     let is_stored_front = (area < 0.0) != (ray.inverse_direction.z < 0.0);
     return Xrq__TriangleHit(is_inside, is_stored_front, depth * ray.inverse_direction.z, weights);
 }

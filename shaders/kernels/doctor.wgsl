@@ -18,6 +18,8 @@ struct Answer {
     normal: array<f32, 3>,
     candidates: u32,
     farthest_t: f32,
+    position: array<f32, 3>,
+    offset: f32,
 }
 
 @group(0) @binding(1) var<uniform> question: Question;
@@ -60,6 +62,9 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
         answer.front_face = u32(xrq_committed_triangle_front_face(&q));
         answer.status = xrq_committed_status(&q);
         answer.normal = array(normal.x, normal.y, normal.z);
+        let surface = xrq_committed_triangle_surface(&q);
+        answer.position = array(surface.position.x, surface.position.y, surface.position.z);
+        answer.offset = surface.offset;
     }
     answer.status = select(select(answer.status, 4u, xrq_was_cut_short(&q)), 3u, xrq_is_invalid(&q));
     answer.iterations = xrq_current_num_iterations(&q);

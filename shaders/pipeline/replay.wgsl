@@ -2,7 +2,7 @@
 //
 // Drivers inline every call, so each TraceRay in each shader would be a traversal of its own. Instead
 // a shader runs on copies of its arguments, and its first unanswered trace is only noted. That ray
-// is traced here, outside the switch, and the shader runs again with the answer, until it has no
+// is traced here, outside the choice of shader, and the shader runs again with the answer, until it has no
 // more questions. Only shaders that cannot tell come here, and every run is the same machine code,
 // so each takes the same path as the last. REPLAY stands for the prefix of their copies.
 

@@ -13,8 +13,8 @@ const XRQ_HIT_KIND_TRIANGLE_BACK_FACE = 255u;
 
 /// How a trace ended.
 struct XrqTraced {
-    /// Nothing lies on the ray. It is false for a trace that was too deep or cut short, so that no
-    /// light leaks.
+    /// Nothing lies on the ray. It is false for a trace that was invalid, too deep or cut short, so
+    /// that no light leaks.
     missed: bool,
     /// Where along the ray the hit lies; the end of the interval if there is none.
     t: f32,

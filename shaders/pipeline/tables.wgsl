@@ -57,7 +57,7 @@ fn xrq__select_for_result(q: ptr<function, XboxRayQuery>, miss: u32) {
     let status = xrq_committed_status(q);
     xrq__call = Xrq__Call(xrq__call.depth, 0u, 0u, xrq_committed_ray_t(q), 0u, ATTRIBUTES());
     if status == XRQ_COMMITTED_NOTHING {
-        if !xrq_was_cut_short(q) {
+        if !xrq__is_blocked(q) {
             xrq__select_record(xrq__header.miss, miss & 0xffffu);
         }
     } else if (xrq_ray_flags(q) & XRQ_RAY_FLAG_SKIP_CLOSEST_HIT_SHADER) == 0u {

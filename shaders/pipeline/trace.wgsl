@@ -4,7 +4,7 @@ fn CALLER_RAY_trace(trace: Xrq__Trace, payload: ptr<function, PAYLOAD>) -> XrqTr
     let caller = xrq__call;
     xrq__call.depth = caller.depth + 1u;
     var q = RAY_search(trace, payload);
-    let missed = xrq_committed_status(&q) == XRQ_COMMITTED_NOTHING && !xrq_was_cut_short(&q);
+    let missed = !xrq__is_blocked(&q);
     let traced = XrqTraced(missed, xrq_committed_ray_t(&q), xrq_committed_handle(&q));
     if RAY_HAS_PAYLOAD {
         xrq__select_for_result(&q, trace.miss);

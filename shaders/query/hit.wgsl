@@ -114,3 +114,11 @@ fn xrq__object_ray(instance: u32, ray: XrqRay) -> XrqRay {
 fn xrq__handle(hit: Xrq__Hit) -> XrqHandle {
     return XrqHandle(hit.instance, hit.leaf & ~XRQ__STORED_FRONT);
 }
+
+fn xrq__candidate_t(q: ptr<function, XboxRayQuery>) -> f32 {
+    return q.candidate_t;
+}
+
+fn xrq__committed_t(q: ptr<function, XboxRayQuery>) -> f32 {
+    return q.ray.t_max;
+}

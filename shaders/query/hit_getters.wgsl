@@ -79,12 +79,12 @@ fn xrq_HIT_triangle_object_positions(q: ptr<function, XboxRayQuery>) -> array<ve
 /// The triangle's unit normal in world space, on the side where its vertices run counter-clockwise
 /// in object space.
 fn xrq_HIT_triangle_world_normal(q: ptr<function, XboxRayQuery>) -> vec3f {
-    return xrq__surface(q.HIT).normal;
+    return xrq__world_normal(q.HIT);
 }
 
 /// The point hit on the triangle, with a normal that faces the ray: the start of further rays.
 fn xrq_HIT_triangle_surface(q: ptr<function, XboxRayQuery>) -> XrqSurface {
-    return xrq__surface_facing_ray(q.HIT);
+    return xrq__surface(q.HIT, q.ray, xrq__HIT_t(q));
 }
 
 /// A name for the primitive and its instance, for `trace_handle_inline`.

@@ -1,4 +1,4 @@
-// Lets a pipeline work out a finished search's surface once, before the switch over its shaders.
+// Lets a pipeline work out a finished search's surface once, before it chooses a shader.
 // A driver then compiles one copy of that code instead of one for each hit group.
 
 fn xrq__keep_surface(q: ptr<function, XboxRayQuery>) {

@@ -13,7 +13,7 @@ fn QUERY_proceed(q: ptr<function, XboxRayQuery>) -> bool {
 }
 
 /// Whether anything lies on the ray. Without hooks, every triangle blocks and no box does.
-/// A search that was cut short counts as blocked, so that no light leaks.
+/// A search that could not run or was cut short counts as blocked, so that no light leaks.
 fn QUERY_is_blocked(tlas: u32, ray: XrqRay) -> bool {
     var state = QUERY__State();
     var q = QUERY__finish(tlas, XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH, ray, &state);

@@ -5,7 +5,7 @@ fn QUERY_proceed(q: ptr<function, XboxRayQuery>, state: ptr<function, QUERY__Sta
     return QUERY__walk(q, true, state);
 }
 
-/// Whether anything lies on the ray, or the search was cut short.
+/// Whether anything lies on the ray, or the search could not run or was cut short.
 fn QUERY_is_blocked(tlas: u32, ray: XrqRay, state: ptr<function, QUERY__State>) -> bool {
     var q = QUERY__finish(tlas, XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH, ray, state);
     return xrq__is_blocked(&q);

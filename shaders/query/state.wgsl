@@ -50,6 +50,8 @@ struct XboxRayQuery {
     mask: u32,
     // Whether a triangle at exactly t_max is still wanted.
     inclusive: bool,
+    // Whether nobody will read t, so that it need only be on the right side of the interval's ends.
+    ignores_t: bool,
     // Which triangles of a pair to test: both, except for a handle.
     wanted: vec2<bool>,
 
@@ -66,7 +68,8 @@ struct XboxRayQuery {
     // The deepest node with a child that was hit: its link, and in bits 3..0 the slots 0 to 3
     // that are yet to be visited. Stack entries have the same form, so a level of the tree takes at most one.
     group: u32,
-    // The stack's height, and the height under which its entries are lost, both times its stride.
+    // The stack's height, and the height under which its entries are lost, both as the index
+    // at which this invocation's entry of that height would lie.
     top: u32,
     bottom: u32,
     // Matches the stack's owner while no other query has used the stack.
@@ -80,7 +83,8 @@ struct XboxRayQuery {
     fresh_tlas: u32,
     used_hardware: bool,
 
-    started: bool,
+    // The number of the configuration that started the search, from 1 up. No other may continue it.
+    started_by: u32,
     invalid: bool,
     cut_short: bool,
     iterations: u32,
@@ -142,7 +146,7 @@ fn xrq_commit_non_opaque_triangle_hit(q: ptr<function, XboxRayQuery>) {
 /// between the ray's `t_min` and the committed t, both included.
 fn xrq_commit_procedural_primitive_hit(q: ptr<function, XboxRayQuery>, t: f32) {
     if xrq__kind(q.candidate.leaf) == XRQ__KIND_BOX && xrq__is_ordered(q.ray.t_min, t, q.ray.t_max) {
-        xrq__commit(q, q.candidate, t);
+        xrq__commit(q, q.candidate, abs(t));
     }
 }
 
@@ -151,29 +155,20 @@ fn xrq_commit_procedural_primitive_hit(q: ptr<function, XboxRayQuery>, t: f32) {
 fn xrq_shorten_interval(q: ptr<function, XboxRayQuery>, t: f32) {
     if xrq__is_ordered(q.ray.t_min, t, q.ray.t_max) && t < q.ray.t_max {
         q.committed = Xrq__Hit();
-        q.ray.t_max = t;
+        q.ray.t_max = abs(t);
         q.inclusive = true;
     }
-}
-
-/// The steps taken so far: one for each node, instance, box, and triangle or pair of triangles.
-fn xrq_current_num_iterations(q: ptr<function, XboxRayQuery>) -> u32 {
-    return q.iterations;
-}
-
-/// Stops the search after exactly `count` steps. Call it after `trace_ray_inline`.
-fn xrq_set_max_num_iterations(q: ptr<function, XboxRayQuery>, count: u32) {
-    q.max_iterations = count;
 }
 
 /// After the last `proceed`: whether part of the scene went unsearched, so that a hit may be
 /// missing. The cause is the iteration limit, a LongStack that overflowed or was overwritten, a
 /// driver that ends long loops, or leaving the loop early without `xrq_abort`.
 fn xrq_was_cut_short(q: ptr<function, XboxRayQuery>) -> bool {
-    return q.cut_short || (q.started && xrq__has_work(q));
+    return q.cut_short || (q.started_by != 0u && xrq__has_work(q));
 }
 
-/// Whether the ray, its flags, or its TLAS or handle were refused, so that it missed at once.
+/// Whether the search could not run: its ray, flags, TLAS or handle were refused, or it was continued
+/// by another configuration than the one that started it.
 fn xrq_is_invalid(q: ptr<function, XboxRayQuery>) -> bool {
     return q.invalid;
 }
@@ -184,8 +179,14 @@ fn xrq_used_hardware(q: ptr<function, XboxRayQuery>) -> bool {
 }
 
 fn xrq__is_blocked(q: ptr<function, XboxRayQuery>) -> bool {
-    return q.committed.leaf != 0u || q.cut_short;
+    return q.committed.leaf != 0u || q.cut_short || q.invalid;
 }
 
 // Not a stored kind of link: stack entries were lost, and the walk must go back up to find them.
 const XRQ__KIND_CLIMB = 3u;
+
+// Nor is this: the leaf is done, and the next child is yet to be taken.
+const XRQ__KIND_ADVANCE = 5u;
+
+// The bits that are all zero in a link that leads down to a node of a BLAS.
+const XRQ__NOT_BLAS_NODE = XRQ__KIND_MASK | XRQ__RESUME;

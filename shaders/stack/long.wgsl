@@ -2,21 +2,21 @@
 // STORAGE stands for where the entries are kept.
 
 fn QUERY__push(q: ptr<function, XboxRayQuery>) {
-    if q.top == QUERY__DEPTH * STORAGE_stride {
+    if q.top >= QUERY__DEPTH * STORAGE_stride || !STORAGE_has_room() {
         q.cut_short = true;
     } else {
-        STORAGE_entries[q.top + STORAGE_offset()] = q.group;
+        STORAGE_entries[q.top] = q.group;
         q.top += STORAGE_stride;
     }
 }
 
 fn QUERY__can_pop(q: ptr<function, XboxRayQuery>) -> bool {
-    return q.top != 0u;
+    return q.top >= STORAGE_stride;
 }
 
 fn QUERY__pop(q: ptr<function, XboxRayQuery>) {
     q.top -= STORAGE_stride;
-    q.group = STORAGE_entries[q.top + STORAGE_offset()];
+    q.group = STORAGE_entries[q.top];
 }
 
 fn QUERY__link_when_empty(q: ptr<function, XboxRayQuery>) -> u32 {
@@ -27,12 +27,12 @@ fn QUERY__climb(q: ptr<function, XboxRayQuery>) -> bool {
     return false;
 }
 
-fn QUERY__resume(q: ptr<function, XboxRayQuery>, hits: Xrq__BoxHits, is_ordered: bool) -> bool {
+fn QUERY__resume(q: ptr<function, XboxRayQuery>) -> bool {
     return false;
 }
 
 fn QUERY__lose_entries(q: ptr<function, XboxRayQuery>) {
-    if q.top != 0u && xrq__has_work(q) {
+    if q.top >= STORAGE_stride && xrq__has_work(q) {
         xrq__give_up(q);
     }
 }

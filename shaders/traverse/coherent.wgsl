@@ -13,7 +13,7 @@ fn QUERY__descend(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<funct
     loop {
         QUERY__take_turns(q, pauses, state);
         continuing {
-            let is_in_blas = xrq__is_triangles(q.link) | (xrq__kind(q.link) == 0u);
+            let is_in_blas = xrq__is_triangles(q.link) | ((q.link & XRQ__NOT_BLAS_NODE) == 0u);
             break if !(is_in_blas & QUERY__may_step(q));
         }
     }

@@ -6,6 +6,7 @@ fn QUERY__try_hardware(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<
     let flags = QUERY__flags(q);
     let offers_triangles = !q.disableAHS
         && (flags & (XRQ_RAY_FLAG_FORCE_OPAQUE | XRQ_RAY_FLAG_CULL_NON_OPAQUE | XRQ_RAY_FLAG_SKIP_TRIANGLES)) == 0u;
+    let wants_triangles = q.wanted.x && (flags & XRQ_RAY_FLAG_SKIP_TRIANGLES) == 0u;
     let wants_boxes = QUERY__wants_boxes(q, pauses);
     let may_pause = pauses && ((offers_triangles && !QUERY__HAS_ANY_HIT) || (wants_boxes && !QUERY__HAS_INTERSECTION));
     let slot = xrq__driver_slot(q);
@@ -23,7 +24,7 @@ fn QUERY__try_hardware(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<
         let found = rayQueryGetCandidateIntersection(&search);
         let is_triangle = xrq__is_driver_triangle(found);
         let hit = xrq__driver_hit(tlas.y, found);
-        if select(wants_boxes && (xrq__ids(hit.leaf).y & XRQ__INACTIVE) == 0u, xrq__is_inside(q, found.t), is_triangle) {
+        if select(wants_boxes && (xrq__ids(hit.leaf).y & XRQ__INACTIVE) == 0u, wants_triangles && xrq__is_inside(q, found.t), is_triangle) {
             QUERY__judge(q, hit, select(0.0, found.t, is_triangle), is_triangle, false, state);
         }
         if q.committed.leaf == hit.leaf && q.committed.instance == hit.instance {

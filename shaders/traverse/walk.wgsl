@@ -9,6 +9,10 @@ fn QUERY__flags(q: ptr<function, XboxRayQuery>) -> u32 {
     return QUERY__FLAGS | (q.flags & QUERY__POSSIBLE_FLAGS);
 }
 
+fn QUERY__wants_nearest(q: ptr<function, XboxRayQuery>) -> bool {
+    return (QUERY__flags(q) & XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH) == 0u;
+}
+
 fn QUERY__may_step(q: ptr<function, XboxRayQuery>) -> bool {
     return (q.candidate.leaf == 0u) & (!XRQ__LIMITS_ITERATIONS | (q.iterations < q.max_iterations));
 }
@@ -24,31 +28,35 @@ fn QUERY__claim_stack(q: ptr<function, XboxRayQuery>) {
     if q.ticket != STORAGE_owner {
         QUERY__lose_entries(q);
     }
+    // A new query has both at zero.
+    q.top = max(q.top, STORAGE_offset());
+    q.bottom = max(q.bottom, STORAGE_offset());
     STORAGE_owner += 1u;
     q.ticket = STORAGE_owner;
 }
 
 // Moves on to the group's child with bit number `chosen` or, without `has_chosen`, to the next in line.
-// It has no branch, since lanes come here in every state.
 fn QUERY__advance(q: ptr<function, XboxRayQuery>, has_chosen: bool, chosen: u32) {
     if ((q.group & 0xfu) == 0u) & QUERY__can_pop(q) {
         QUERY__pop(q);
     }
     let pending = q.group & 0xfu;
-    let bit = select(firstLeadingBit(pending), chosen, has_chosen) & 3u;
-    q.group &= ~(1u << bit);
-    let node = q.group & XRQ__NODE_MASK;
-    let child = xrq__scene[xrq__row(node) + XRQ__NODE_CHILDREN][bit ^ 3u];
-    q.link = select(node + child, QUERY__link_when_empty(q), pending == 0u);
+    q.link = QUERY__link_when_empty(q);
+    if pending != 0u {
+        let bit = select(firstLeadingBit(pending), chosen, has_chosen);
+        let node = q.group & XRQ__NODE_MASK;
+        q.group ^= 1u << bit;
+        q.link = node + xrq__scene[xrq__row(node) + XRQ__NODE_CHILDREN][~bit & 3u];
+    }
 }
 
 // Children are visited nearest first and then in slot order; or, if any hit will do, in slot order.
 fn QUERY__visit_node(q: ptr<function, XboxRayQuery>) {
     QUERY__count_step(q);
     let node = q.link & XRQ__NODE_MASK;
-    let is_ordered = (QUERY__flags(q) & XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH) == 0u;
+    let is_ordered = QUERY__wants_nearest(q);
     let hits = xrq__test_boxes(q.local, q.ray.t_min, q.ray.t_max, node, is_ordered);
-    let bits = select(hits.bits, 0u, QUERY__resume(q, hits, is_ordered));
+    let bits = hits.bits;
     if (bits != 0u) & ((q.group & 0xfu) != 0u) {
         QUERY__push(q);
     }
@@ -92,23 +100,22 @@ fn QUERY__visit_triangles(q: ptr<function, XboxRayQuery>, pauses: bool, state: p
     let is_pair = (link & XRQ__PAIRS) != 0u;
     let is_wanted = (QUERY__flags(q) & XRQ_RAY_FLAG_SKIP_TRIANGLES) == 0u;
     let sheared = xrq__shear(q.local, xrq__row(link));
-    let may_hit = xrq__may_hit(sheared) & q.wanted & vec2((link & XRQ__SECOND) == 0u, is_pair) & vec2(is_wanted);
+    var may_hit = xrq__may_hit(sheared) & q.wanted & vec2(true, is_pair) & vec2(is_wanted);
 
     // The next record lies three or four rows on, and has one fewer after it.
-    q.link = (link & ~XRQ__SECOND) + select((3u << XRQ__ROW_SHIFT) - 2u, (4u << XRQ__ROW_SHIFT) - 2u, is_pair);
-    var is_last = (link & XRQ__MORE_RECORDS) == 0u;
+    let next = (link & ~XRQ__SECOND) + select((3u << XRQ__ROW_SHIFT) - 2u, (4u << XRQ__ROW_SHIFT) - 2u, is_pair);
+    q.link = select(next, XRQ__KIND_ADVANCE, (link & XRQ__MORE_RECORDS) == 0u);
     if any(may_hit) {
-        let test = xrq__test_triangle(q.local, sheared, !may_hit.x);
-        q.link = select(q.link, link | XRQ__SECOND, all(may_hit) | is_last);
-        is_last &= !all(may_hit);
-        if test.is_inside & xrq__is_inside(q, test.t) {
-            let which = select(XRQ__SECOND, 0u, may_hit.x) | select(0u, XRQ__STORED_FRONT, test.is_stored_front);
-            let leaf = (link & ~(XRQ__MORE_RECORDS | XRQ__SECOND)) | which;
-            QUERY__judge(q, Xrq__Hit(q.instance, leaf, test.weights), test.t, true, pauses, state);
-            is_last &= q.link != XRQ__KIND_NOTHING;
+        may_hit.x &= (link & XRQ__SECOND) == 0u;
+        q.link = select(q.link, link | XRQ__SECOND, all(may_hit));
+        let leaf = (link & ~(XRQ__MORE_RECORDS | XRQ__SECOND)) | select(XRQ__SECOND, 0u, may_hit.x);
+        let test = xrq__test_triangle(q, xrq__row(link), sheared, !may_hit.x);
+        if any(may_hit) & test.is_inside & xrq__is_inside(q, test.t) {
+            let front = select(0u, XRQ__STORED_FRONT, test.is_stored_front);
+            QUERY__judge(q, Xrq__Hit(q.instance, leaf | front, test.weights), test.t, true, pauses, state);
         }
     }
-    if is_last {
+    if q.link == XRQ__KIND_ADVANCE {
         QUERY__advance(q, false, 0u);
     }
 }
@@ -145,11 +152,14 @@ fn QUERY__visit_other(q: ptr<function, XboxRayQuery>, may_change_space: bool, pa
             QUERY__judge(q, Xrq__Hit(q.instance, q.link, vec2(0.0)), 0.0, false, pauses, state);
         }
         is_done = q.link != XRQ__KIND_NOTHING;
-    } else if !QUERY__climb(q) && may_change_space {
-        if xrq__kind(q.link) == XRQ__KIND_INSTANCE {
-            QUERY__count_step(q);
+    } else if !QUERY__climb(q) {
+        if xrq__kind(q.link) != 0u && may_change_space {
+            if xrq__kind(q.link) == XRQ__KIND_INSTANCE {
+                QUERY__count_step(q);
+            }
+            is_done = !xrq__change_space(q);
         }
-        is_done = !xrq__change_space(q);
+        is_done |= QUERY__resume(q);
     }
     if is_done {
         QUERY__advance(q, false, 0u);
@@ -159,8 +169,8 @@ fn QUERY__visit_other(q: ptr<function, XboxRayQuery>, may_change_space: bool, pa
 // Searches until the end, or, if it `pauses`, until a candidate waits for the caller.
 fn QUERY__walk(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<function, QUERY__State>) -> bool {
     q.candidate = Xrq__Hit();
-    if !q.started || STORAGE_offset() >= STORAGE_stride {
-        q.invalid = q.started;
+    if q.started_by != QUERY__NUMBER || !(XRQ__TRACES_WITHOUT_STACK || STORAGE_has_room()) {
+        q.invalid = q.started_by != 0u;
         xrq_abort(q);
     }
     QUERY__try_hardware(q, pauses, state);

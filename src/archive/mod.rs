@@ -20,6 +20,10 @@ use crate::{
 
 /// The high byte and the line ends show up a transfer that treated the file as text.
 const MAGIC: [u8; 8] = *b"\x89XRQ\r\n\x1a\n";
+/// The version of a file that has sections after its TLASes. One that needs none has [`VERSION`].
+const WITH_SECTIONS: u32 = 2;
+/// "XFRM": the section of the transforms that updatable BLASes keep for their geometries.
+const TRANSFORMS: u32 = u32::from_be_bytes(*b"XFRM");
 const NO_BLAS: u32 = u32::MAX;
 const INSTANCE_WORDS: usize = 17;
 
@@ -44,7 +48,7 @@ pub struct Archive {
 pub enum ArchiveError {
     #[error("it is not an .xrq file")]
     Unrecognised,
-    #[error("it has format version {found}, and this library reads version {VERSION}")]
+    #[error("it has format version {found}, and this library reads versions up to {WITH_SECTIONS}")]
     Version { found: u32 },
     #[error("its checksum is wrong: it was truncated or damaged")]
     Checksum,
@@ -109,7 +113,9 @@ impl Archive {
         let mut bytes = MAGIC.to_vec();
         let mut put =
             |words: &[u32]| bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
-        put(&[VERSION, tlases.first().map_or(0, |tlas| tlas.id())]);
+        let transform_count: usize = self.blases.iter().map(|blas| blas.transforms.len()).sum();
+        let version = if transform_count > 0 { WITH_SECTIONS } else { VERSION };
+        put(&[version, tlases.first().map_or(0, |tlas| tlas.id())]);
         put(&bytemuck::cast::<_, [u32; 6]>(bounds));
         put(&[scene.rows().len() as u32]);
         put(scene.rows().as_flattened());
@@ -150,6 +156,15 @@ impl Archive {
                 put(&instance.transform.to_cols_array().map(f32::to_bits));
             }
         }
+        if version == WITH_SECTIONS {
+            put(&[TRANSFORMS, transform_count as u32]);
+            for (index, blas) in (0..).zip(&self.blases) {
+                for (&geometry, transform) in &blas.transforms {
+                    put(&[index, geometry]);
+                    put(&transform.to_cols_array().map(f32::to_bits));
+                }
+            }
+        }
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         match bytes.len() as u64 {
             size_bytes if size_bytes > MAX_FILE_BYTES => Err(ArchiveError::TooLarge { size_bytes }),
@@ -161,9 +176,9 @@ impl Archive {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ArchiveError> {
         let body = bytes.strip_prefix(&MAGIC).ok_or(ArchiveError::Unrecognised)?;
         let (version, body) = body.split_first_chunk().ok_or(ArchiveError::Checksum)?;
-        match u32::from_le_bytes(*version) {
-            VERSION => {}
-            found => return Err(ArchiveError::Version { found }),
+        let version = u32::from_le_bytes(*version);
+        if !(VERSION..=WITH_SECTIONS).contains(&version) {
+            return Err(ArchiveError::Version { found: version });
         }
         let (body, checksum) = body.split_last_chunk().ok_or(ArchiveError::Checksum)?;
         if crc32fast::hash(&bytes[..bytes.len() - 4]) != u32::from_le_bytes(*checksum) {
@@ -210,6 +225,9 @@ impl Archive {
         }
         if !stored.is_all_checked() {
             return Err(ArchiveError::Malformed { fault: "some rows belong to no tree" });
+        }
+        if version == WITH_SECTIONS {
+            read_transforms(&mut words, &mut archive.blases)?;
         }
         words.finish()?;
         Ok(archive)
@@ -258,7 +276,22 @@ fn read_blas(words: &mut Words<'_>, rows: &[Row]) -> Result<Blas, ArchiveError> 
         offline,
         updatable,
         source_rows,
+        transforms: Default::default(),
     })
+}
+
+fn read_transforms(words: &mut Words<'_>, blases: &mut [Blas]) -> Result<(), ArchiveError> {
+    if words.next()? != TRANSFORMS {
+        return Err(ArchiveError::Malformed { fault: "it has an unknown section" });
+    }
+    for [blas, geometry, transform @ ..] in words.list::<14>()? {
+        let blas = blases.get_mut(blas as usize);
+        blas.filter(|blas| blas.updatable && geometry < blas.geometry_count)
+            .ok_or(ArchiveError::Malformed { fault: "a transform belongs to no geometry" })?
+            .transforms
+            .insert(geometry, Affine3A::from_cols_array(&transform.map(f32::from_bits)));
+    }
+    Ok(())
 }
 
 fn read_instance(

@@ -1,6 +1,6 @@
 //! Boxes in vector registers, and their areas at a scale where `f32` suffices.
 
-use glam::{BVec4A, Mat4, Vec3A, Vec3Swizzles, Vec4};
+use glam::{BVec4A, Mat4, Vec3, Vec3A, Vec3Swizzles, Vec4};
 
 use crate::Aabb;
 use crate::format::TriangleRecord;
@@ -56,13 +56,18 @@ impl Bounds {
 
     /// How far the boxes of a record with these bounds must reach past it.
     #[inline]
-    pub fn margin(self) -> f32 {
-        self.extent().max_element() * TriangleRecord::MARGIN
+    pub fn margins(self) -> Vec3 {
+        TriangleRecord::margins(self.extent().into())
     }
 
     #[inline]
     pub fn padded(self, margin: f32) -> Self {
         Aabb::from(self).padded(margin).into()
+    }
+
+    #[inline]
+    pub fn padded_by(self, margins: Vec3) -> Self {
+        Aabb::from(self).padded_by(margins).into()
     }
 
     /// Half the surface area of a box that is not empty, right at any size.

@@ -94,7 +94,7 @@ impl Outline {
         (min.x <= max.x).then(|| {
             let min = (min - slack + origin).as_vec3a().map(f32::next_down);
             let max = (max + slack + origin).as_vec3a().map(f32::next_up);
-            Bounds { min, max }.intersection(whole).padded(whole.margin())
+            Bounds { min, max }.intersection(whole).padded_by(whole.margins())
         })
     }
 }

@@ -9,7 +9,7 @@ use super::degenerate::is_degenerate;
 use super::progress::Stage;
 use crate::format::PrimitiveInfo;
 use crate::limits::{MAX_COORDINATE, MAX_GEOMETRIES, MAX_PRIMITIVES};
-use crate::{Aabb, Boxes, GeometryFlags, Triangles, VertexFormat, Vertices};
+use crate::{Aabb, Boxes, GeometryFlags, Triangles, VertexFormat};
 
 /// What triangles and boxes have in common.
 pub(super) trait Geometry: Sync {
@@ -136,16 +136,15 @@ fn finite_or_zero(corners: [Vec3A; 3]) -> [Vec3A; 3] {
 #[inline(always)]
 pub(super) fn positions(triangles: &Triangles, [a, b, c]: [usize; 3]) -> [Vec3A; 3] {
     let vertices = &triangles.vertices;
-    let [a, b, c] = if vertices.format == VertexFormat::Float32x3 {
-        // The common format is read inline.
-        let read = |index: usize| {
-            let bytes = &vertices.bytes[vertices.offset_bytes + index * vertices.stride_bytes..];
-            Vec3A::from_array(bytemuck::pod_read_unaligned(&bytes[..12]))
-        };
-        [read(a), read(b), read(c)]
-    } else {
-        decoded(vertices, [a, b, c])
+    if vertices.format != VertexFormat::Float32x3 {
+        return decoded(triangles, [a, b, c]);
+    }
+    // The common format is read inline.
+    let read = |index: usize| {
+        let bytes = &vertices.bytes[vertices.offset_bytes + index * vertices.stride_bytes..];
+        Vec3A::from_array(bytemuck::pod_read_unaligned(&bytes[..12]))
     };
+    let [a, b, c] = [read(a), read(b), read(c)];
     match &triangles.transform {
         Some(m) => [m.transform_point3a(a), m.transform_point3a(b), m.transform_point3a(c)],
         None => [a, b, c],
@@ -153,8 +152,8 @@ pub(super) fn positions(triangles: &Triangles, [a, b, c]: [usize; 3]) -> [Vec3A;
 }
 
 #[inline(never)]
-fn decoded(vertices: &Vertices, indices: [usize; 3]) -> [Vec3A; 3] {
-    indices.map(|index| vertices.position(index).into())
+fn decoded(triangles: &Triangles, indices: [usize; 3]) -> [Vec3A; 3] {
+    indices.map(|index| triangles.vertices.position(index, triangles.transform.as_ref()))
 }
 
 impl Geometry for Triangles<'_> {

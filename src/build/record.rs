@@ -44,7 +44,7 @@ impl Record {
     /// The leaf for the whole record, whose exact bounds are given.
     #[inline]
     pub fn leaf(self, bounds: Bounds) -> Entry {
-        Entry::new(bounds.padded(bounds.margin()), self.0)
+        Entry::new(bounds.padded_by(bounds.margins()), self.0)
     }
 
     /// The record as the format stores it.

@@ -6,21 +6,22 @@ use rayon::prelude::*;
 use super::BuildError;
 use super::degenerate::is_degenerate;
 use super::input::{Geometry, check_points, positions};
-use crate::format::{Kind, Node, Parts, PrimitiveInfo, Row, TriangleRecord};
-use crate::{Aabb, Blas, Boxes, Indices, Triangles, Vertices};
+use crate::format::{Kind, Node, Parts, PrimitiveInfo, Row, Transforms, TriangleRecord};
+use crate::{Aabb, Blas, Boxes, Indices, Triangles, Vertex, Vertices};
 
 /// The new positions of one geometry. Its indices and flags stay as they were built.
 #[derive(Clone, Copy, Debug)]
 pub struct Positions<'a> {
     /// The vertices, in the order in which the geometry had them.
     pub vertices: Vertices<'a>,
-    /// As [`Triangles::transform`]. The one that it was built with is not remembered.
+    /// As [`Triangles::transform`]. With `None`, the geometry keeps the transform that it was built
+    /// or last refitted with; to drop that, give the identity.
     pub transform: Option<Affine3A>,
 }
 
 impl<'a> Positions<'a> {
-    /// Untransformed vertices of any type that opens with three `f32`.
-    pub fn new<V: bytemuck::Pod>(vertices: &'a [V]) -> Self {
+    /// New vertices, under the transform that the geometry has.
+    pub fn new<V: Vertex>(vertices: &'a [V]) -> Self {
         Self { vertices: Vertices::new(vertices), transform: None }
     }
 }
@@ -42,6 +43,7 @@ pub(crate) enum Moved<'a> {
 pub(crate) struct Refit {
     /// The new rows of each leaf and its box, by node and slot.
     leaves: Vec<[Leaf; 4]>,
+    transforms: Transforms,
 }
 
 #[derive(Default)]
@@ -54,13 +56,17 @@ impl Blas {
     /// Moves the triangles of a tree that was built with `allow_update`. Any of them may lose its
     /// area or turn non-finite, and come back later. On an error nothing has changed.
     pub fn refit(&mut self, geometries: &[Positions<'_>]) -> Result<(), BuildError> {
-        Refit::new(&self.rows, self.parts(), Moved::Triangles(geometries))?.apply(&mut self.rows);
-        Ok(())
+        self.refit_to(Moved::Triangles(geometries))
     }
 
     /// As [`refit`](Self::refit), for procedural boxes.
     pub fn refit_boxes(&mut self, geometries: &[Boxes<'_>]) -> Result<(), BuildError> {
-        Refit::new(&self.rows, self.parts(), Moved::Boxes(geometries))?.apply(&mut self.rows);
+        self.refit_to(Moved::Boxes(geometries))
+    }
+
+    fn refit_to(&mut self, moved: Moved<'_>) -> Result<(), BuildError> {
+        let refit = Refit::new(&self.rows, self.parts(), &self.transforms, moved)?;
+        self.transforms = refit.apply(&mut self.rows);
         Ok(())
     }
 
@@ -105,15 +111,20 @@ impl Parts {
 
 impl Refit {
     /// Works out the new leaves of the tree in `rows`.
-    pub fn new<'a>(rows: &[Row], parts: Parts, moved: Moved<'a>) -> Result<Self, BuildError> {
+    pub fn new<'a>(
+        rows: &[Row],
+        parts: Parts,
+        kept: &Transforms,
+        moved: Moved<'a>,
+    ) -> Result<Self, BuildError> {
         let meshes: Vec<_> = match moved {
             Moved::Triangles(geometries) => {
-                let mesh = |p: &Positions<'a>| Triangles {
-                    transform: p.transform,
+                let mesh = |(index, p): (u32, &Positions<'a>)| Triangles {
+                    transform: p.transform.or(kept.get(&index).copied()),
                     ..Triangles::new(p.vertices, Indices::U16(&[]))
                 };
                 parts.check_refit(geometries.len())?;
-                geometries.iter().map(mesh).collect()
+                (0..).zip(geometries).map(mesh).collect()
             }
             Moved::Boxes(geometries) => {
                 parts.check_refit(geometries.len())?;
@@ -155,11 +166,12 @@ impl Refit {
         // Collected in order first, so that the error is the same on any number of threads.
         Ok(Self {
             leaves: nodes.collect::<Vec<_>>().into_iter().collect::<Result<_, BuildError>>()?,
+            transforms: transforms_of(&meshes),
         })
     }
 
-    /// Writes the leaves, and the boxes from the last node to the root.
-    pub fn apply(self, rows: &mut [Row]) {
+    /// Writes the leaves, and the boxes from the last node to the root. Gives the transforms to keep.
+    pub fn apply(self, rows: &mut [Row]) -> Transforms {
         for (index, leaves) in self.leaves.into_iter().enumerate().rev() {
             let row = index as u32 * Node::ROWS;
             for (slot, leaf) in leaves.into_iter().enumerate() {
@@ -173,7 +185,12 @@ impl Refit {
                 Node::at_mut(rows, row).set_child_bounds(slot, bounds);
             }
         }
+        self.transforms
     }
+}
+
+pub(super) fn transforms_of(meshes: &[Triangles<'_>]) -> Transforms {
+    (0..).zip(meshes).filter_map(|(index, mesh)| Some((index, mesh.transform?))).collect()
 }
 
 /// Rewrites one record, and gives the box of its triangles that can be hit.
@@ -210,7 +227,7 @@ fn move_record(
         return Ok(Aabb::EMPTY);
     }
     let bounds = Aabb::of_points(edge.into_iter().chain(thirds.into_iter().flatten()));
-    Ok(bounds.padded(bounds.extent().max_element() * TriangleRecord::MARGIN))
+    Ok(bounds.padded_by(TriangleRecord::margins(bounds.extent())))
 }
 
 fn move_box([primitive, info, ..]: Row, geometries: &[Boxes<'_>]) -> Result<Leaf, BuildError> {

@@ -50,7 +50,12 @@ impl Blas {
             let leaves = patch.records().map(|(record, bounds)| record.leaf(bounds)).collect();
             over_records(&mesh, leaves, triangles.len(), options, &Progress::default())
         };
-        in_slices(&mesh, |id, bounds| Entry::new(bounds, [id, 0]), build, options, pause).await
+        let item = |id, bounds| Entry::new(bounds, [id, 0]);
+        let mut blas = in_slices(&mesh, item, build, options, pause).await?;
+        if options.allow_update {
+            blas.transforms = super::refit::transforms_of(geometries);
+        }
+        Ok(blas)
     }
 
     /// As [`build_in_slices`](Self::build_in_slices), for procedural boxes.

@@ -146,6 +146,7 @@ impl Forest {
             stack_need,
             offline,
             updatable,
+            transforms: Default::default(),
             source_rows: source_rows as u32,
         })
     }

@@ -78,6 +78,7 @@ where
         offline: builder == Builder::Offline,
         updatable: false,
         source_rows: 0,
+        transforms: Default::default(),
     })
 }
 

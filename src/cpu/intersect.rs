@@ -1,6 +1,6 @@
 //! The box and triangle tests of `shaders/intersect`, on the host.
 
-use glam::{DVec3, Vec2, Vec3, Vec4};
+use glam::{DVec3, Vec2, Vec3, Vec3Swizzles, Vec4};
 
 use crate::Ray;
 use crate::format::Node;
@@ -9,11 +9,16 @@ use crate::format::Node;
 /// WGSL's loosest rounding in the box test, and the triangle test's share of the distance to the hit.
 pub(crate) const BOX_SLACK: f32 = 1.0 + 1.0 / (1 << 19) as f32;
 
+/// A ray counts as lying in a plane if its direction's product with the normal cancels to this share
+/// of its terms: 2^-20. The shader's rounding could then give the product either sign.
+pub(crate) const EDGE_ON: f32 = 1.0 / (1 << 20) as f32;
+
 /// A ray with its axes rotated so that the direction's longest is z.
 #[derive(Clone, Copy)]
 pub(super) struct LocalRay {
     axes: [usize; 3],
     origin: Vec3,
+    direction: Vec3,
     inverse_direction: Vec3,
     slope: Vec2,
 }
@@ -40,7 +45,7 @@ impl LocalRay {
         let is_zero = direction.abs().cmplt(Vec3::splat(least));
         let inverse_direction = Vec3::select(is_zero, Vec3::splat(least), direction).recip();
         let slope = Vec3::select(is_zero, Vec3::ZERO, direction * inverse_direction.z).truncate();
-        Self { axes, origin: rotate(axes, ray.origin), inverse_direction, slope }
+        Self { axes, origin: rotate(axes, ray.origin), direction, inverse_direction, slope }
     }
 
     /// A bit for each child that the ray meets, and the slot of the nearest of them.
@@ -57,7 +62,7 @@ impl LocalRay {
             leave = leave.min(t(inverse > 0.0));
         }
         let slots = enter.cmple(leave * BOX_SLACK).bitmask();
-        let key = |&slot: &usize| (enter[slot].to_bits() & 0x7fff_ff00, 3 - slot);
+        let key = |&slot: &usize| (enter[slot].to_bits() & 0x7fff_fffc, 3 - slot);
         (slots, (0..4).filter(|slot| (slots >> slot) & 1 != 0).min_by_key(key).unwrap_or(0))
     }
 
@@ -65,8 +70,9 @@ impl LocalRay {
     /// functions have exact signs; ties are broken as in the shader.
     #[inline]
     pub fn test_triangle(&self, corners: [Vec3; 3]) -> Option<TriangleHit> {
+        let corners = corners.map(|corner| rotate(self.axes, corner));
         let sheared = corners.map(|corner| {
-            let p = rotate(self.axes, corner) - self.origin;
+            let p = corner - self.origin;
             (p.truncate() - self.slope * p.z).extend(p.z).as_dvec3()
         });
         let mut edges = DVec3::ZERO;
@@ -81,13 +87,25 @@ impl LocalRay {
             return None;
         }
         let weights = edges / edges.element_sum();
-        let z = sheared.map(|p| p.z);
-        let depth = z[0] + weights.y * (z[1] - z[0]) + weights.z * (z[2] - z[0]);
+        let blend = || weights.dot(sheared.map(|p| p.z).into()) / f64::from(self.direction.z);
         Some(TriangleHit {
-            t: depth as f32 * self.inverse_direction.z,
+            t: self.plane_t(corners, weights.max_position()).unwrap_or_else(blend) as f32,
             weights: weights.as_vec3(),
             is_stored_front: (signs < 0) != (self.inverse_direction.z < 0.0),
         })
+    }
+
+    /// Where the ray meets the plane of `corners`, measured from the `nearest`: exactly zero if the
+    /// origin lies on it, and none if the direction does.
+    fn plane_t(&self, corners: [Vec3; 3], nearest: usize) -> Option<f64> {
+        let [a, b, c] = [0, 1, 2].map(|i| corners[(nearest + i) % 3].as_dvec3());
+        let (left, right) = ((b - a).yzx() * (c - a).zxy(), (b - a).zxy() * (c - a).yzx());
+        let (normal, direction) = (left - right, self.direction.as_dvec3());
+        let to_corner = a - self.origin.as_dvec3();
+        let (height, descent) = (normal.dot(to_corner), normal.dot(direction));
+        let noise = (left.abs() + right.abs()).dot(to_corner.abs()) * 4.0 * f64::EPSILON;
+        let is_edge_on = descent.abs() <= normal.abs().dot(direction.abs()) * f64::from(EDGE_ON);
+        (!is_edge_on).then(|| if height.abs() <= noise { 0.0 } else { height / descent })
     }
 }
 

@@ -6,9 +6,7 @@ mod walk;
 
 use glam::Vec3;
 #[cfg(all(test, feature = "gpu"))]
-pub(crate) use intersect::BOX_SLACK;
-#[cfg(all(test, feature = "gpu"))]
-pub(crate) use surface::MOST_CANCELLATION;
+pub(crate) use intersect::{BOX_SLACK, EDGE_ON};
 pub use surface::Surface;
 use walk::Walk;
 

@@ -1,12 +1,10 @@
 //! The spawn points of `shaders/helpers/surface.wgsl`, on the host.
 
-use glam::{DMat3, DVec3, Vec3, Vec4};
+use glam::{DMat3, DVec2, DVec3, Vec3, Vec4};
 
 use super::Candidate;
-
-/// The shader's triangle test turns to exact arithmetic once its edge functions cancel by this
-/// factor, which therefore bounds its error on slivers.
-pub(crate) const MOST_CANCELLATION: f32 = 256.0;
+use crate::Ray;
+use crate::format::InstanceRecord;
 
 /// A point on a triangle, from which further rays can start.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,22 +34,42 @@ impl Candidate<'_> {
         let (to_world, to_object) =
             (linear(self.instance.to_world), linear(self.instance.to_object));
         let translation = DVec3::from(self.instance.to_world.map(|row| f64::from(row[3])));
-        let [a, b, c] = self.object_positions.map(|corner| corner.as_dvec3());
-        let point = a + (b - a) * f64::from(self.hit.u) + (c - a) * f64::from(self.hit.v);
-        let position = to_world * point + translation;
-
+        let corners @ [a, b, c] = self.object_positions.map(|corner| corner.as_dvec3());
+        let Ray { origin, direction, .. } = self.object_ray;
         let area = (b - a).cross(c - a);
-        let side = -area.dot(self.object_ray.direction.as_dvec3()).signum();
-        let object_normal = area.normalize_or_zero() * side;
+        let object_normal = area.normalize_or(DVec3::Z) * -area.dot(direction.as_dvec3()).signum();
+
+        let weights = DVec2::new(self.hit.u.into(), self.hit.v.into());
+        let is_nearest = weights.cmpgt(DVec2::splat(0.5));
+        let corner = corners[is_nearest.bitmask().min(2) as usize];
+        let shares = DVec2::select(is_nearest, weights - 1.0, weights);
+        let ways = [(b - a) * shares.x, (c - a) * shares.y];
+
+        // The point is reached from the corner or, if that is far shorter and so errs less, along
+        // the ray. Its coordinate on the normal's longest axis is then taken from the plane.
+        let travel = direction.as_dvec3() * f64::from(self.hit.t);
+        let spread = ways[0].abs() + ways[1].abs();
+        let rough = match 16.0 * travel.abs().max_element() < spread.max_element() {
+            true => origin.as_dvec3() + travel,
+            false => corner + ways[0] + ways[1],
+        };
+        let mut point = rough.clamp(a.min(b).min(c), a.max(b).max(c));
+        let axis = object_normal.abs().max_position();
+        point[axis] = corner[axis];
+        point[axis] -= object_normal.dot(point - corner) / object_normal[axis];
+
+        let position = to_world * point + translation;
         let gradient = to_object.transpose() * object_normal;
         let normal = gradient.normalize_or_zero();
 
-        let size = (b - a).abs().max((c - a).abs()).max_element();
-        let thinness = (size * size / area.abs().max_element()).min(MOST_CANCELLATION.into());
-        let reach = to_object.abs() * (to_world.abs() * point.abs());
-        let object_error = size * (3.0 + thinness) + object_normal.abs().dot(reach) * 3.0;
-        let error = object_error / gradient.length() + normal.abs().dot(position.abs());
-        let offset = (error * 2f64.powi(-22)) as f32;
+        // The offset is the shader's, so that the point serves for rays on the GPU too.
+        let mut lengths = spread.max((point - corner).abs());
+        if self.instance.bits & InstanceRecord::IDENTITY == 0 {
+            lengths += to_object.abs() * (to_world.abs() * point.abs());
+        }
+        let error = 3.0 * object_normal.abs().dot(lengths) / gradient.length()
+            + 2.0 * normal.abs().dot(position.abs());
+        let offset = (error * 2f64.powi(-22)).max(2f64.powi(-99)) as f32;
         Surface { position: position.as_vec3(), offset, normal: normal.as_vec3() }
     }
 }

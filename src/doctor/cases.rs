@@ -5,6 +5,10 @@ use std::cell::Cell;
 use glam::{Affine3A, Vec3, vec3};
 
 use super::Case;
+use super::accuracy::{
+    depth_buffer_ignores_far_geometry, origin_on_a_surface_misses_it,
+    rays_climb_from_a_wide_ground, road_keeps_small_shadows, wide_ground_keeps_distances,
+};
 use super::exam::{Exam, Result, Triangle, is_near, require};
 use super::probe::Answer;
 use super::sweep::{closed_meshes_never_leak, shared_edge_sweep_never_leaks};
@@ -43,6 +47,11 @@ pub const CASES: &[Case] = cases![
     replaced_mesh_is_still_culled,
     mesh_in_a_shared_buffer,
     interval_ends,
+    wide_ground_keeps_distances,
+    rays_climb_from_a_wide_ground,
+    origin_on_a_surface_misses_it,
+    road_keeps_small_shadows,
+    depth_buffer_ignores_far_geometry,
     shared_edge_sweep_never_leaks,
     closed_meshes_never_leak,
 ];

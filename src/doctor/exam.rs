@@ -4,6 +4,7 @@ use glam::{Affine3A, Vec3};
 
 use super::probe::Answer;
 use super::{Case, Doctor, Outcome};
+use crate::blocking::Gpu;
 use crate::{
     Blas, BuildOptions, Builder, GeometryFlags, GpuTriangles, GpuVertices, HitStatus, Instance,
     Positions, Ray, RayFlags, Scene, SceneError, TlasHandle, TlasOptions, TraceError, Triangles,
@@ -44,6 +45,10 @@ impl<'a> Exam<'a> {
         if let Err(error) = (case.run)(self) {
             (0..self.outcomes.len()).for_each(|tracer| self.fail(tracer, &error.to_string()));
         }
+    }
+
+    pub fn gpu(&self) -> &Gpu {
+        &self.doctor.gpu
     }
 
     pub fn is_offline(&self) -> bool {

@@ -13,6 +13,7 @@
 //! # Ok::<(), xrq::TraceError>(())
 //! ```
 
+mod accuracy;
 mod cases;
 mod exam;
 mod probe;
@@ -24,7 +25,7 @@ use exam::Exam;
 use probe::Probe;
 
 use crate::blocking::Gpu;
-use crate::{Builder, ShaderConfig, TraceError, Variant};
+use crate::{Builder, DeviceWork, ShaderConfig, TraceError, Variant};
 
 /// Scenes and rays with known answers.
 #[derive(Clone, Copy, Debug)]
@@ -88,12 +89,13 @@ impl Doctor {
 
     /// Runs a case with all three builders, and gives an outcome for each of the
     /// [`tracers`](Self::tracers). `no-multibox` must refuse what the offline builder makes.
+    /// The GPU's builder is left out on a device whose limits are too low for it.
     pub fn examine(&self, case: &Case) -> Vec<Outcome> {
         let mut exam = Exam::new(self);
-        for (builder, on_gpu) in
-            [(Builder::Runtime, false), (Builder::Offline, false), (Builder::Runtime, true)]
-        {
-            exam.run(case, builder, on_gpu);
+        exam.run(case, Builder::Runtime, false);
+        exam.run(case, Builder::Offline, false);
+        if DeviceWork::Updates.check(&self.gpu.device.limits()).is_ok() {
+            exam.run(case, Builder::Runtime, true);
         }
         exam.outcomes
     }

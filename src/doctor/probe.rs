@@ -2,11 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 use encase::ShaderType;
-use glam::Vec3;
+use glam::{Mat4, Vec2, Vec3, Vec4};
 use rayon::prelude::*;
 
 use crate::blocking::Gpu;
-use crate::cpu::{Tracer, Verdict};
+use crate::cpu::{Surface, Tracer, Verdict};
 use crate::{
     Hit, HitStatus, QueryConfig, Ray, RayFlags, Readback, Scene, Shader, ShaderConfig, TlasHandle,
     TraceError, Variant, compose, storage_buffer, uniform_buffer,
@@ -33,6 +33,9 @@ pub(super) struct Answer {
     pub normal: Vec3,
     pub candidates: u32,
     pub farthest_t: f32,
+    /// The committed point, and how far from it a new ray must start.
+    pub position: Vec3,
+    pub offset: f32,
 }
 
 #[derive(Debug)]
@@ -50,6 +53,7 @@ impl Probe {
         let query = QueryConfig { variant, stack_size, ..QueryConfig::default() };
         let config = ShaderConfig::for_device(&gpu.device).with_queries([query]);
         let shader = compose(&config, include_str!("../../shaders/kernels/doctor.wgsl"))?;
+        shader.check_limits(&gpu.device.limits())?;
         let pipeline = gpu.checked(|| Ok(shader.create_compute_pipeline(&gpu.device, "main")))?;
         Ok(Self::Device { shader, pipeline })
     }
@@ -103,8 +107,38 @@ fn ask_host(tracer: Tracer<'_>, flags: RayFlags, ray: Ray) -> Answer {
     answer.hit.iterations = hit.iterations;
     // The host's normal faces the ray, and the shader's follows the winding.
     let side = if hit.front_face == 1 { 1.0 } else { -1.0 };
-    answer.normal = committed.map_or(Vec3::ZERO, |candidate| candidate.surface().normal * side);
+    if let Some(Surface { position, offset, normal }) = committed.map(|hit| hit.surface()) {
+        (answer.position, answer.offset, answer.normal) = (position, offset, normal * side);
+    }
     answer
+}
+
+/// A depth buffer of one flat face.
+#[derive(Clone, Copy, ShaderType)]
+pub(super) struct DepthView {
+    pub clip_to_world: Mat4,
+    pub normal: Vec3,
+    pub tlas: u32,
+    pub size: Vec2,
+}
+
+/// The position and offset that `xrq_surface_from_depth` gives for each pixel and depth.
+pub(super) fn surfaces_from_depth(
+    gpu: &Gpu,
+    scene: &Scene,
+    view: DepthView,
+    samples: &[Vec4],
+) -> Result<Vec<Vec4>, TraceError> {
+    let source = include_str!("../../shaders/kernels/doctor_depth.wgsl");
+    let shader = compose(&ShaderConfig::for_device(&gpu.device), source)?;
+    gpu.receive(|encoder| {
+        let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
+        let buffers = [uniform_buffer(&gpu.device, &view)?, storage_buffer(&gpu.device, samples)?];
+        let resources = buffers.iter().map(wgpu::Buffer::as_entire_binding);
+        let group = scene.bind_group(&shader, &pipeline.get_bind_group_layout(0), resources)?;
+        dispatch(encoder, &pipeline, &group, samples.len().div_ceil(WORKGROUP_SIZE) as u32);
+        Ok(Readback::record(&gpu.device, encoder, [buffers[1].slice(..)]))
+    })
 }
 
 /// How many rounds a long loop ran, if the driver ended it early.

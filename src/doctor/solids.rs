@@ -52,7 +52,7 @@ pub(super) fn solids() -> [Solid; 12] {
 }
 
 /// The faces of the cube from -1 to 1 as grids, with each vertex moved by `shape`.
-fn cube(shape: impl Fn(Vec3) -> Vec3) -> Vec<[Vec3; 3]> {
+pub(super) fn cube(shape: impl Fn(Vec3) -> Vec3) -> Vec<[Vec3; 3]> {
     let mut triangles = Vec::new();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, -1), (axis, 1)]) {
         for cell in 0..CELLS * CELLS {

@@ -1,5 +1,9 @@
 //! A built bottom-level structure.
 
+use std::collections::BTreeMap;
+
+use glam::Affine3A;
+
 use super::{Node, ROW_BYTES, Row};
 use crate::Aabb;
 
@@ -23,7 +27,11 @@ pub struct Blas {
     /// An updatable tree of triangles has a row for each three of its leaves. That of the record at
     /// row r of the leaves is row r / 3, and holds the vertex numbers of its four corners.
     pub(crate) source_rows: u32,
+    pub(crate) transforms: Transforms,
 }
+
+/// The transform of each geometry of an updatable tree that has one. A refit that gives none keeps it.
+pub(crate) type Transforms = BTreeMap<u32, Affine3A>;
 
 /// Where the parts of a BLAS start, and all else about it that its rows do not tell.
 #[derive(Clone, Copy, Debug)]

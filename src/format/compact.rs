@@ -1,10 +1,10 @@
 //! Copies a tree that was read back from the GPU into the form that a host builder gives.
 
-use super::{Blas, Kind, Link, Node, Parts, Row};
+use super::{Blas, Kind, Link, Node, Parts, Row, Transforms};
 
 impl Blas {
     /// The tree in `rows`, without the nodes and leaves that nothing links to.
-    pub(crate) fn compacted(rows: &[Row], parts: Parts) -> Self {
+    pub(crate) fn compacted(rows: &[Row], parts: Parts, transforms: Transforms) -> Self {
         // Each node's old row, its new parent and slot, and the stack entries above it.
         let mut order = Vec::new();
         let mut pending = vec![(0, None, 0)];
@@ -61,6 +61,7 @@ impl Blas {
             offline,
             updatable,
             source_rows,
+            transforms,
         }
     }
 }

@@ -124,6 +124,15 @@ impl TriangleRecord {
     /// parts of a split record need the margin of the whole.
     pub const MARGIN: f32 = 1.0 / (1 << 21) as f32;
 
+    /// The margin on each axis, for a record whose corners span `extent`. One that is flat along an
+    /// axis needs none there, since its errors stay in its plane. A ray that starts just off a
+    /// floor or a wall then starts outside its box.
+    #[inline]
+    pub(crate) fn margins(extent: Vec3) -> Vec3 {
+        let margin = Vec3::splat(extent.max_element() * Self::MARGIN);
+        Vec3::select(extent.cmpeq(Vec3::ZERO), Vec3::ZERO, margin)
+    }
+
     /// Stores the record in `rows`: three of them for a single, four for a pair.
     pub fn write(&self, rows: &mut [Row]) {
         let Self { first, second } = self;

@@ -14,7 +14,7 @@ mod survey;
 mod validate;
 
 pub use blas::Blas;
-pub(crate) use blas::Parts;
+pub(crate) use blas::{Parts, Transforms};
 pub use decode::{Primitive, Shape};
 pub use instance::{InstanceRecord, TlasHeader};
 pub use leaf::{PrimitiveInfo, StoredTriangle, TriangleRecord};

@@ -20,7 +20,8 @@ pub struct Node {
     pub high: [[f32; 4]; 3],
     /// The way back up, for a ray whose stack has overflowed.
     pub parent: Link,
-    /// Zero, but in a scene a BLAS's root has [`Self::BLAS_TAG`] and the offset of its user data.
+    /// Zero, but in a scene a BLAS's root has [`Self::BLAS_TAG`], the offset of its user data, and
+    /// the bits of its id that are not its row.
     pub reserved: [u32; 3],
 }
 
@@ -30,6 +31,10 @@ impl Node {
 
     /// "BLAS". An instance from a GPU buffer that names a row without it is never hit.
     pub const BLAS_TAG: u32 = u32::from_be_bytes(*b"BLAS");
+
+    /// The bits of a BLAS's id that hold its root's row. The other eight tell it from the BLASes
+    /// that lay there before.
+    pub const ID_ROW_MASK: u32 = 0x07FF_FFF8;
 
     /// A root with no children.
     pub const EMPTY: Self = Self {

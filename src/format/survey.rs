@@ -1,5 +1,7 @@
 //! What can be told about a BLAS by looking through its nodes.
 
+use rayon::prelude::*;
+
 use super::{Blas, Kind, Link, Node, PrimitiveInfo, TriangleRecord};
 
 impl Blas {
@@ -19,9 +21,16 @@ impl Blas {
         1.0 + area / self.bounds().half_area().max(f64::MIN_POSITIVE)
     }
 
-    /// How many primitives of an updatable tree were unusable when it was last built or refitted: a
-    /// coordinate was not finite or, on the GPU, a coordinate or an index was out of range.
+    /// How many of the primitives that it was given are out of use. A tree that cannot be refitted
+    /// has left out those with a coordinate that is not finite, and the triangles with no area.
+    ///
+    /// An updatable tree leaves nothing out. It counts those that were unusable when it was last
+    /// built or refitted: a coordinate was not finite or, on the GPU, a coordinate or an index was
+    /// out of range.
     pub fn inactive_count(&self) -> usize {
+        if !self.updatable {
+            return (self.primitive_count as usize).saturating_sub(self.stored_count());
+        }
         let boxes = self.slots().filter(|(.., link)| link.kind() == Kind::Box);
         let boxes = boxes.map(|(.., link)| PrimitiveInfo(self.rows[link.row(0) as usize][1]));
         let triangles = self.records().flat_map(|(row, pairs)| {
@@ -29,6 +38,19 @@ impl Blas {
             [Some(first.info), (second.primitive != first.primitive).then_some(second.info)]
         });
         boxes.chain(triangles.flatten()).filter(|info| info.is_inactive()).count()
+    }
+
+    /// How many primitives a tree that is not updatable holds. A split triangle counts once.
+    fn stored_count(&self) -> usize {
+        let boxes = self.slots().filter(|(.., link)| link.kind() == Kind::Box).count();
+        let triangles = self.records().flat_map(|(row, pairs)| {
+            let record = TriangleRecord::read(&self.rows[row as usize..], pairs);
+            [Some(record.first), record.second].into_iter().flatten()
+        });
+        let mut names: Vec<_> = triangles.map(|t| [t.info.geometry(), t.primitive]).collect();
+        names.par_sort_unstable();
+        names.dedup();
+        boxes + names.len()
     }
 
     /// Each used slot: its node, its number, and its link counted from the start of the BLAS.

@@ -60,8 +60,14 @@ impl Aabb {
     /// coordinate that cover the error of the shader's box test.
     #[must_use]
     pub fn padded(self, margin: f32) -> Self {
+        self.padded_by(Vec3::splat(margin))
+    }
+
+    /// As [`padded`](Self::padded), with a margin for each axis.
+    #[inline]
+    pub(crate) fn padded_by(self, margin: Vec3) -> Self {
         // The floor keeps a face at zero clear of denormals, which GPUs flush.
-        let margin = |face: Vec3| face.abs() * Self::FACE_MARGIN + margin.max(1e-30);
+        let margin = |face: Vec3| face.abs() * Self::FACE_MARGIN + margin.max(Vec3::splat(1e-30));
         Self { min: self.min - margin(self.min), max: self.max + margin(self.max) }
     }
 }

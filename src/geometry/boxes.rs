@@ -1,8 +1,6 @@
 //! Procedural geometry: boxes that hold shapes which the shader intersects itself.
 
-use bytemuck::Pod;
-
-use super::{Aabb, GeometryFlags};
+use super::{Aabb, Bounded, GeometryFlags};
 
 /// One geometry of a procedural BLAS.
 ///
@@ -24,7 +22,7 @@ pub struct Boxes<'a> {
 
 impl<'a> Boxes<'a> {
     /// Boxes of any type that opens with an [`Aabb`].
-    pub fn new<B: Pod>(boxes: &'a [B]) -> Self {
+    pub fn new<B: Bounded>(boxes: &'a [B]) -> Self {
         Self {
             bytes: bytemuck::cast_slice(boxes),
             stride_bytes: size_of::<B>(),

@@ -6,6 +6,7 @@ mod flags;
 mod instance;
 mod ray;
 mod triangles;
+mod vertex;
 mod vertex_format;
 
 pub use aabb::Aabb;
@@ -14,4 +15,5 @@ pub use flags::{GeometryFlags, InstanceFlags, RayFlags};
 pub use instance::Instance;
 pub use ray::{Hit, HitStatus, Ray, TraceOptions};
 pub use triangles::{Indices, Triangles, Vertices};
+pub use vertex::{Bounded, Vertex};
 pub use vertex_format::VertexFormat;

@@ -1,9 +1,9 @@
 //! Triangle geometry, borrowed from the caller's buffers as they are.
 
 use bytemuck::Pod;
-use glam::{Affine3A, Vec3};
+use glam::{Affine3A, Vec3A};
 
-use super::{GeometryFlags, VertexFormat};
+use super::{GeometryFlags, Vertex, VertexFormat};
 
 /// Positions inside a vertex buffer of any layout.
 #[derive(Clone, Copy, Debug)]
@@ -21,21 +21,26 @@ pub struct Vertices<'a> {
 }
 
 impl<'a> Vertices<'a> {
-    /// Vertices of any type that opens with three `f32`.
-    pub fn new<V: Pod>(vertices: &'a [V]) -> Self {
+    /// Vertices whose type says where their position is.
+    pub fn new<V: Vertex>(vertices: &'a [V]) -> Self {
+        Self { offset_bytes: V::OFFSET_BYTES, ..Self::with_format(vertices, V::FORMAT) }
+    }
+
+    /// Vertices of any type that opens with a position in `format`.
+    pub fn with_format<V: Pod>(vertices: &'a [V], format: VertexFormat) -> Self {
         Self {
             bytes: bytemuck::cast_slice(vertices),
             offset_bytes: 0,
             stride_bytes: size_of::<V>(),
             count: vertices.len(),
-            format: VertexFormat::Float32x3,
+            format,
         }
     }
 
-    /// The position of vertex `index`, which must lie inside the buffer.
+    /// The position of vertex `index`, which must lie inside the buffer, under `transform`.
     #[inline]
-    pub(crate) fn position(&self, index: usize) -> Vec3 {
-        self.format.decode(&self.bytes[self.offset_bytes + index * self.stride_bytes..])
+    pub(crate) fn position(&self, index: usize, transform: Option<&Affine3A>) -> Vec3A {
+        self.format.decode(&self.bytes[self.offset_bytes + index * self.stride_bytes..], transform)
     }
 }
 
@@ -87,13 +92,13 @@ impl<'a> Triangles<'a> {
         Self { vertices, indices, transform: None, flags: GeometryFlags::empty(), user_data: 0 }
     }
 
-    /// A triangle for each three of `vertices`, whose type opens with three `f32`.
-    pub fn unindexed<V: Pod>(vertices: &'a [V]) -> Self {
+    /// A triangle for each three of `vertices`.
+    pub fn unindexed<V: Vertex>(vertices: &'a [V]) -> Self {
         Self::new(Vertices::new(vertices), Indices::None)
     }
 
     /// Triangles from `u16` or `u32` indices, flat or in threes.
-    pub fn indexed<V: Pod, I>(vertices: &'a [V], indices: &'a [I]) -> Self
+    pub fn indexed<V: Vertex, I>(vertices: &'a [V], indices: &'a [I]) -> Self
     where
         &'a [I]: Into<Indices<'a>>,
     {

@@ -1,6 +1,6 @@
 //! The encodings of a vertex position.
 
-use glam::Vec3;
+use glam::{Affine3A, DVec3, Vec3, Vec3A};
 use half::f16;
 
 /// How a position is stored. Two-component formats have z = 0; a fourth component is never read,
@@ -22,6 +22,8 @@ pub enum VertexFormat {
     Unorm8x2,
     Unorm8x4,
     Unorm10_10_10_2,
+    /// Rounded to `f32` after the geometry's transform, so a translation there loses nothing.
+    Float64x3,
 }
 
 impl VertexFormat {
@@ -29,6 +31,7 @@ impl VertexFormat {
     pub fn size_bytes(self) -> usize {
         use VertexFormat::*;
         match self {
+            Float64x3 => 24,
             Float32x3 => 12,
             Float32x2 => 8,
             Float16x4 | Snorm16x4 | Unorm16x4 => 6,
@@ -38,12 +41,13 @@ impl VertexFormat {
         }
     }
 
-    /// Decodes the position that opens `bytes`.
+    /// Decodes the position that opens `bytes`, and transforms it.
     #[inline]
-    pub(crate) fn decode(self, bytes: &[u8]) -> Vec3 {
+    pub(crate) fn decode(self, bytes: &[u8], transform: Option<&Affine3A>) -> Vec3A {
         use VertexFormat::*;
         let bytes = &bytes[..self.size_bytes()];
-        match self {
+        let position: Vec3 = match self {
+            Float64x3 => return rounded(bytemuck::pod_read_unaligned(bytes), transform),
             Float32x3 => bytemuck::pod_read_unaligned(bytes),
             Float32x2 => components(bytes, f32::from_ne_bytes),
             Float16x2 | Float16x4 => components(bytes, |b| f16::from_ne_bytes(b).to_f32()),
@@ -61,7 +65,17 @@ impl VertexFormat {
                 let word: u32 = bytemuck::pod_read_unaligned(bytes);
                 [0, 10, 20].map(|shift| ((word >> shift) & 1023) as f32 / 1023.0).into()
             }
-        }
+        };
+        transform.map_or(position.into(), |m| m.transform_point3a(position.into()))
+    }
+}
+
+/// A finite position stays finite, so that one out of range is refused and not left out.
+fn rounded(position: DVec3, transform: Option<&Affine3A>) -> Vec3A {
+    let position = transform.map_or(position, |m| m.as_daffine3().transform_point3(position));
+    match position.is_finite() {
+        true => position.as_vec3a().clamp(Vec3A::MIN, Vec3A::MAX),
+        false => Vec3A::NAN,
     }
 }
 

@@ -3,13 +3,13 @@
 use encase::ShaderType;
 
 use super::buffers::{STORAGE, buffer, storage_buffer, uniform_buffer};
-use super::{Readback, TraceError};
+use super::{DeviceWork, Readback, TraceError, needs};
 use crate::limits::MAX_HITS_PER_RAY;
 use crate::model::AlphaTable;
 use crate::shader::check_name;
 use crate::{
-    Backend, Hit, Hooks, QueryConfig, Ray, Scene, SceneError, Shader, ShaderConfig, TlasHandle,
-    TraceOptions, Variant, compose,
+    Backend, Hit, Hooks, QueryConfig, Ray, Scene, Shader, ShaderConfig, TlasHandle, TraceOptions,
+    Variant, compose,
 };
 
 const WORKGROUP_SIZE: u64 = 64;
@@ -147,6 +147,7 @@ impl BatchTracer {
     /// Compiles the tracer.
     pub fn new(device: &wgpu::Device, config: &BatchConfig) -> Result<Self, TraceError> {
         let shader = config.compose(ShaderConfig::for_device(device))?;
+        needs::check(DeviceWork::Batches.name(), shader.needs, &device.limits())?;
         let pipeline = shader.create_compute_pipeline(device, "xrq__batch_main");
         Ok(Self {
             device: device.clone(),
@@ -173,7 +174,7 @@ impl BatchTracer {
 
     /// Records the tracing of all of `rays` into the start of `hits`, in as many dispatches as the
     /// device's limits require. The two must be different storage buffers, and the slices must
-    /// start at multiples of 16 and 4 bytes. The scene must be prepared.
+    /// start at multiples of 16 and 4 bytes. The scene must have been prepared since the TLAS was added.
     pub fn record(
         &self,
         encoder: &mut wgpu::CommandEncoder,
@@ -182,10 +183,7 @@ impl BatchTracer {
         rays: wgpu::BufferSlice<'_>,
         hits: wgpu::BufferSlice<'_>,
     ) -> Result<(), TraceError> {
-        scene.instances(batch.tlas)?;
-        if !scene.is_prepared_for(&self.device) {
-            return Err(SceneError::NotPrepared.into());
-        }
+        scene.check_traceable(&self.device, batch.tlas)?;
         if batch.hook_bindings.is_none() && self.shader.uses_group(1) {
             return Err(TraceError::MissingBindings);
         }

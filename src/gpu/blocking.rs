@@ -118,6 +118,10 @@ impl Gpu {
 
     /// Brings the GPU's copy of `scene` up to date.
     pub fn prepare(&self, scene: &mut Scene) -> Result<crate::Prepared, TraceError> {
+        // Earlier encoders tell how they fared only once they have run.
+        if scene.mirror.as_ref().is_some_and(|mirror| mirror.ledger.is_waiting()) {
+            self.wait()?;
+        }
         let prepared = self.submit(|encoder| Ok(scene.prepare(&self.device, encoder)?));
         // A scene that refuses has not changed.
         if prepared.as_ref().is_err_and(|error| !matches!(error, TraceError::Scene(_))) {

@@ -26,6 +26,8 @@ pub enum TraceError {
     NoAdapter { cause: String },
     #[error("a picture has 1 to {MAX_PICTURE_SIDE} pixels on each side, not {width}x{height}")]
     ImageSize { width: u32, height: u32 },
+    #[error("the encoder that was to read this back was dropped, and not submitted")]
+    Dropped,
     #[error("the GPU is out of memory")]
     OutOfMemory,
     #[error("the GPU failed or was lost: {cause}")]

@@ -8,8 +8,24 @@ use super::TraceError;
 use super::buffers::buffer;
 use crate::SceneError;
 
-type Outcome = Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>;
-type Decode<T> = dyn Fn(&[wgpu::BufferView]) -> Result<T, SceneError> + Send + Sync;
+type Outcome = Arc<OnceLock<Result<(), Option<wgpu::BufferAsyncError>>>>;
+/// It gives `None` if the value waits for something besides its bytes.
+type Decode<T> = dyn Fn(&[wgpu::BufferView]) -> Result<Option<T>, SceneError> + Send + Sync;
+
+/// Reports a failure if it is dropped unused, as it is with an encoder that is never submitted.
+struct Reporter(Outcome);
+
+impl Reporter {
+    fn set(self, result: Result<(), wgpu::BufferAsyncError>) {
+        self.0.get_or_init(|| result.map_err(Some));
+    }
+}
+
+impl Drop for Reporter {
+    fn drop(&mut self) {
+        self.0.get_or_init(|| Err(None));
+    }
+}
 
 /// A value on its way from the GPU. It arrives once the encoder has been submitted, the GPU has
 /// finished, and the device has been polled.
@@ -34,9 +50,9 @@ impl<T: Pod> Readback<Vec<T>> {
             );
             encoder.copy_buffer_to_buffer(slice.buffer(), slice.offset(), &copy, 0, slice.size());
             let outcome = Outcome::default();
-            let report = Arc::clone(&outcome);
+            let report = Reporter(Arc::clone(&outcome));
             encoder.map_buffer_on_submit(&copy, wgpu::MapMode::Read, .., move |result| {
-                report.get_or_init(|| result);
+                report.set(result);
             });
             (copy, outcome)
         };
@@ -48,7 +64,7 @@ impl<T: Pod> Readback<Vec<T>> {
                     view.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>),
                 );
             }
-            Ok(values)
+            Ok(Some(values))
         };
         Self {
             copies: slices.into_iter().filter(|slice| slice.size() > 0).map(copy).collect(),
@@ -63,10 +79,12 @@ impl<T: 'static> Readback<T> {
         let mut views = Vec::new();
         for (copy, outcome) in &self.copies {
             let Some(outcome) = outcome.get() else { return Ok(None) };
-            outcome.clone().map_err(TraceError::device)?;
+            outcome
+                .clone()
+                .map_err(|error| error.map_or(TraceError::Dropped, TraceError::device))?;
             views.push(copy.get_mapped_range(..).map_err(TraceError::device)?);
         }
-        Ok(Some((self.decode)(&views)?))
+        Ok((self.decode)(&views)?)
     }
 
     /// Both values, once both have arrived.
@@ -75,7 +93,7 @@ impl<T: 'static> Readback<T> {
         copies.extend(other.copies);
         let both = move |views: &[wgpu::BufferView]| {
             let (first, second) = views.split_at(views.len() - count);
-            Ok((decode(first)?, (other.decode)(second)?))
+            Ok(decode(first)?.zip((other.decode)(second)?))
         };
         Readback { copies, decode: Box::new(both) }
     }
@@ -88,8 +106,19 @@ impl<T: 'static> Readback<T> {
         self,
         convert: impl Fn(T) -> Result<U, SceneError> + Send + Sync + 'static,
     ) -> Readback<U> {
+        self.and_then(move |value| convert(value).map(Some))
+    }
+
+    /// As `try_map`, but `convert` may give `None` to be asked again later.
+    pub(crate) fn and_then<U>(
+        self,
+        convert: impl Fn(T) -> Result<Option<U>, SceneError> + Send + Sync + 'static,
+    ) -> Readback<U> {
         let Self { copies, decode } = self;
-        Readback { copies, decode: Box::new(move |views| convert(decode(views)?)) }
+        Readback {
+            copies,
+            decode: Box::new(move |views| decode(views)?.map_or(Ok(None), &convert)),
+        }
     }
 }
 

@@ -5,15 +5,16 @@ use std::ops::Range;
 
 use super::{Readback, TraceError};
 use crate::cpu::Tracer;
-use crate::format::{Node, Parts, ROW_BYTES, Row, TlasHeader};
+use crate::format::{Parts, ROW_BYTES, Row, Transforms};
 use crate::{Blas, BlasHandle, Scene, SceneError, TlasHandle};
 
 /// A scene as it stood on the GPU at one point of an encoder.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     rows: Vec<Row>,
-    blases: BTreeMap<BlasHandle, Parts>,
-    tlases: Vec<TlasHandle>,
+    blases: BTreeMap<BlasHandle, (Parts, Transforms)>,
+    /// With each, its number of instances.
+    tlases: BTreeMap<TlasHandle, usize>,
 }
 
 impl Scene {
@@ -22,21 +23,20 @@ impl Scene {
         &self,
         encoder: &mut wgpu::CommandEncoder,
     ) -> Result<Readback<Snapshot>, TraceError> {
-        let blases: BTreeMap<_, _> =
-            self.blases.iter().map(|(&handle, entry)| (handle, entry.parts)).collect();
-        let tlases = self.tlas_handles();
+        let blases = self
+            .blases
+            .iter()
+            .map(|(&blas, entry)| (blas, (entry.parts, entry.transforms.clone())));
+        let blases: BTreeMap<_, _> = blases.collect();
+        let mut tlases = BTreeMap::new();
+        for handle in self.tlas_handles() {
+            let tlas = self.tlas(handle)?;
+            let count =
+                tlas.on_gpu.as_ref().map_or(tlas.instances.len(), |tlas| tlas.count as usize);
+            tlases.insert(handle, count);
+        }
         let rows = self.read_rows(encoder, 0..self.rows().len() as u32)?;
-        Ok(rows.try_map(move |rows| {
-            for (blas, &parts) in &blases {
-                check_arrived(&rows[blas.id() as usize..], parts)?;
-            }
-            let header =
-                |tlas: &TlasHandle| bytemuck::cast::<_, TlasHeader>(rows[tlas.id() as usize]);
-            if tlases.iter().any(|tlas| header(tlas).tag != TlasHeader::TAG) {
-                return Err(SceneError::NotSubmitted);
-            }
-            Ok(Snapshot { rows, blases: blases.clone(), tlases: tlases.clone() })
-        }))
+        Ok(rows.map(move |rows| Snapshot { rows, blases: blases.clone(), tlases: tlases.clone() }))
     }
 
     /// Records the reading back of one BLAS, which tells its [cost](Blas::sah_cost) and its
@@ -47,43 +47,57 @@ impl Scene {
         blas: BlasHandle,
     ) -> Result<Readback<Blas>, TraceError> {
         let entry = self.blas_entry(blas)?;
-        let parts = entry.parts;
-        Ok(self.read_rows(encoder, entry.rows.clone())?.try_map(move |rows| {
-            check_arrived(&rows, parts).map(|()| Blas::compacted(&rows, parts))
-        }))
+        let (parts, transforms) = (entry.parts, entry.transforms.clone());
+        let rows = self.read_rows(encoder, entry.rows.clone())?;
+        Ok(rows.map(move |rows| Blas::compacted(&rows, parts, transforms.clone())))
     }
 
+    /// The rows come only if every upload ran before they were read. Others need not hold trees.
     fn read_rows(
         &self,
         encoder: &mut wgpu::CommandEncoder,
         rows: Range<u32>,
     ) -> Result<Readback<Vec<Row>>, SceneError> {
-        let mirror =
-            self.mirror.as_ref().filter(|_| self.is_sent()).ok_or(SceneError::NotPrepared)?;
+        let mirror = self.mirror.as_ref().ok_or(SceneError::NotPrepared)?;
+        if mirror.ledger.is_broken() {
+            return Err(SceneError::NotSubmitted);
+        } else if !self.is_sent() {
+            return Err(SceneError::NotPrepared);
+        }
         let slice = mirror.buffer.slice(
             u64::from(rows.start) * ROW_BYTES as u64..u64::from(rows.end) * ROW_BYTES as u64,
         );
-        Ok(Readback::record(&mirror.device, encoder, [slice]))
+        let (latest, audit) = mirror.ledger.audit();
+        let latest = Readback::<Vec<u64>>::record(&mirror.device, encoder, [latest]);
+        let rows = Readback::record(&mirror.device, encoder, [slice]);
+        Ok(latest.zip(rows).and_then(move |(latest, rows)| match audit.passes(latest[0]) {
+            Some(false) => Err(SceneError::NotSubmitted),
+            verdict => Ok(verdict.map(|_| rows)),
+        }))
     }
-}
-
-/// Rows that never received their BLAS are no tree, and a walk of them need not end.
-fn check_arrived(rows: &[Row], parts: Parts) -> Result<(), SceneError> {
-    let is_marked = Node::at(rows, 0).reserved[..2] == [Node::BLAS_TAG, parts.user_data];
-    is_marked.then_some(()).ok_or(SceneError::NotSubmitted)
 }
 
 impl Snapshot {
     /// A tracer that runs on the host and sees `tlas` as the GPU did.
     pub fn cpu_tracer(&self, tlas: TlasHandle) -> Result<Tracer<'_>, SceneError> {
-        self.tlases.binary_search(&tlas).map_err(|_| SceneError::StaleTlas)?;
+        self.tlases.get(&tlas).ok_or(SceneError::StaleTlas)?;
         Ok(Tracer::new(&self.rows, tlas))
+    }
+
+    /// The indices of the instances that no ray can hit, as [`Scene::inactive_instances`] gives
+    /// them for a TLAS that the host keeps.
+    pub fn inactive_instances(&self, tlas: TlasHandle) -> Result<Vec<usize>, SceneError> {
+        let mut is_active = vec![false; *self.tlases.get(&tlas).ok_or(SceneError::StaleTlas)?];
+        for record in crate::inspect::tree::records(&self.rows, self.cpu_tracer(tlas)?.root) {
+            is_active[record.index as usize] = true;
+        }
+        Ok((0..is_active.len()).filter(|&index| !is_active[index]).collect())
     }
 
     /// A copy of a BLAS, with no room to spare. It can be validated, saved or added to any scene.
     pub fn blas(&self, blas: BlasHandle) -> Result<Blas, SceneError> {
-        let parts = *self.blases.get(&blas).ok_or(SceneError::StaleBlas)?;
-        Ok(Blas::compacted(&self.rows[blas.id() as usize..], parts))
+        let (parts, transforms) = self.blases.get(&blas).ok_or(SceneError::StaleBlas)?;
+        Ok(Blas::compacted(&self.rows[blas.root_row() as usize..], *parts, transforms.clone()))
     }
 
     /// Every BLAS, in the order in which they were added.

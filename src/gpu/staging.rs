@@ -12,22 +12,36 @@ use crate::format::{ROW_BYTES, Row};
 /// Large uploads go through buffers of at most this many rows, which every device allows.
 const STAGING_ROWS: u32 = (64 << 20) / ROW_BYTES as u32;
 
-/// Uploads up to this size reuse their buffers, so that steady frames create none.
+/// Frames that upload up to this much reuse their buffers, so that steady frames create none.
 const REUSED_BYTES: u64 = 16 << 20;
-const CHUNK_BYTES: u64 = 1 << 20;
+const SMALLEST_CHUNK_BYTES: u64 = 1 << 16;
+
+/// The buffers shrink after this many frames in a row that fill less than a quarter of one.
+const PATIENCE: u32 = 128;
 
 /// Changes at most this many rows apart are sent as one, since a copy costs more than their bytes.
 /// It is less than a node, so a gap never spans anything that only the GPU knows.
 const GAP_ROWS: u32 = 7;
 
+/// A belt keeps every chunk that it ever made. So all its chunks have one size, which holds a frame,
+/// and the belt is replaced when that size no longer suits.
 pub(crate) struct Staging {
     device: wgpu::Device,
     belt: StagingBelt,
+    chunk_bytes: u64,
+    frame_bytes: u64,
+    small_frames: u32,
 }
 
 impl Staging {
     pub fn new(device: &wgpu::Device) -> Self {
-        Self { device: device.clone(), belt: StagingBelt::new(device.clone(), CHUNK_BYTES) }
+        Self::with_chunks(device, SMALLEST_CHUNK_BYTES)
+    }
+
+    fn with_chunks(device: &wgpu::Device, chunk_bytes: u64) -> Self {
+        let belt =
+            StagingBelt::new(device.clone(), chunk_bytes.min(device.limits().max_buffer_size));
+        Self { device: device.clone(), belt, chunk_bytes, frame_bytes: 0, small_frames: 0 }
     }
 
     /// Copies the `changes` of `rows`, which are in order, to the same places in `buffer`, and says
@@ -53,27 +67,28 @@ impl Staging {
                 });
             };
             let size_bytes = pieces().map(|bytes| bytes.len() as u64).sum();
-            let (staging, mut offset) =
-                match wgpu::BufferSize::new(size_bytes).filter(|_| size_bytes <= REUSED_BYTES) {
-                    Some(size) => {
-                        let slice = self.belt.allocate(size, wgpu::BufferSize::MIN);
-                        fill(
-                            &mut slice
-                                .get_mapped_range_mut()
-                                .map_err(|_| SceneError::Upload { size_bytes })?,
-                        );
-                        (slice.buffer().clone(), slice.offset())
-                    }
-                    None => (
-                        filled(
-                            &self.device,
-                            size_bytes,
-                            wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC,
-                            fill,
-                        )?,
-                        0,
-                    ),
-                };
+            let (staging, mut offset) = match wgpu::BufferSize::new(size_bytes)
+                .filter(|_| size_bytes <= self.chunk_bytes)
+            {
+                Some(size) => {
+                    let slice = self.belt.allocate(size, wgpu::BufferSize::MIN);
+                    fill(
+                        &mut slice
+                            .get_mapped_range_mut()
+                            .map_err(|_| SceneError::Upload { size_bytes })?,
+                    );
+                    (slice.buffer().clone(), slice.offset())
+                }
+                None => (
+                    filled(
+                        &self.device,
+                        size_bytes,
+                        wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC,
+                        fill,
+                    )?,
+                    0,
+                ),
+            };
             for (range, bytes) in ranges.iter().zip(pieces()) {
                 encoder.copy_buffer_to_buffer(
                     &staging,
@@ -86,12 +101,22 @@ impl Staging {
             }
             sent += size_bytes;
         }
+        self.frame_bytes += sent;
         Ok(sent)
     }
 
     /// Closes the buffers that were written. They come back once `encoder` has run.
     pub fn finish(&mut self, encoder: &wgpu::CommandEncoder) {
         self.belt.finish_and_recall_on_submit(encoder);
+        let bytes = std::mem::take(&mut self.frame_bytes);
+        let is_small = bytes < self.chunk_bytes / 4 && self.chunk_bytes > SMALLEST_CHUNK_BYTES;
+        self.small_frames = if is_small { self.small_frames + 1 } else { 0 };
+        if (self.chunk_bytes + 1..=REUSED_BYTES).contains(&bytes) {
+            *self = Self::with_chunks(&self.device, bytes.next_power_of_two());
+        } else if self.small_frames == PATIENCE {
+            *self =
+                Self::with_chunks(&self.device, (self.chunk_bytes / 4).max(SMALLEST_CHUNK_BYTES));
+        }
     }
 }
 

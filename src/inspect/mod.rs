@@ -10,7 +10,7 @@ mod recorder;
 mod replay;
 mod samples;
 mod statistics;
-mod tree;
+pub(crate) mod tree;
 
 pub use boxes::{Path, TreeBox};
 pub use capture::{Capture, CapturedRay, Notes};

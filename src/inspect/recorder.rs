@@ -118,7 +118,8 @@ fn model_of(
     instance_count: usize,
     tlas_options: TlasOptions,
 ) -> Result<BuiltModel, SceneError> {
-    let by_row: BTreeMap<_, _> = snapshot.blas_handles().map(|blas| blas.id()).zip(0..).collect();
+    let by_row: BTreeMap<_, _> =
+        snapshot.blas_handles().map(|blas| blas.root_row()).zip(0..).collect();
     let inactive = Instance { blas: None, ..Instance::new(0, Affine3A::IDENTITY) };
     let mut instances = vec![inactive; instance_count];
     for record in tree::records(snapshot.rows(), snapshot.cpu_tracer(tlas)?.root) {

@@ -41,7 +41,7 @@ pub(super) fn slots(rows: &[Row], root: Link) -> impl Iterator<Item = Slot> {
 }
 
 /// The leaves of the TLAS at `root` that a ray can enter. A lone instance is itself the root.
-pub(super) fn records(rows: &[Row], root: Link) -> impl Iterator<Item = &InstanceRecord> {
+pub(crate) fn records(rows: &[Row], root: Link) -> impl Iterator<Item = &InstanceRecord> {
     let links = slots(rows, root).map(|slot| slot.link).chain([root]);
     links
         .filter(|link| link.kind() == Kind::Instance)

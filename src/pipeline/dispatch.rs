@@ -16,8 +16,7 @@ pub(super) struct Planner {
 impl RayPipeline {
     /// Records any changes to the tables, and then the ray generation shader for each cell of a
     /// grid of `size`. `groups` are the caller's bind groups, numbered from 0 and skipping the
-    /// tables' own. The encoder must be submitted, or else [`forget_uploads`](Self::forget_uploads)
-    /// called.
+    /// tables' own. If the encoder is dropped, the next dispatch records the changes again.
     pub fn dispatch_rays(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,

@@ -69,7 +69,7 @@ bitflags::bitflags! {
         const INDEX_OUT_OF_RANGE = 0x2;
         /// A ray selected a shader that takes another payload, and did not run it.
         const WRONG_PAYLOAD = 0x4;
-        /// A ray, its flags, or its TLAS or handle were refused, so it missed.
+        /// A ray, its flags, or its TLAS or handle were refused. It ran no shader.
         const INVALID_RAY = 0x8;
         /// A search did not finish. It ran no miss shader, and its hit may not be the nearest.
         const CUT_SHORT = 0x10;

@@ -7,6 +7,7 @@ use naga::valid::{Capabilities, GlobalUse, ModuleInfo, ValidationFlags, Validato
 use naga::{Block, Function, Handle, Module, Statement};
 
 use super::{RayType, template};
+use crate::shader::tokens::tokens;
 
 pub(super) type Id = Handle<Function>;
 
@@ -123,10 +124,9 @@ impl<'a> Graph<'a> {
             }
             pending.extend(calls.iter().map(|(callee, _)| *callee));
             let span = self.span(id);
-            let after_keyword = self.find_in("fn", &span) + 2..span.end;
             let names = calls.iter().map(|(callee, span)| self.find_in(self.name(*callee), span));
             let mut from = span.start;
-            let own_name = self.find_in(self.name(id), &after_keyword);
+            let own_name = self.find_in(self.name(id), &(self.find_in("fn", &span)..span.end));
             for at in names.chain([own_name]).collect::<BTreeSet<_>>() {
                 text.extend([&self.source[from..at], prefix]);
                 from = at;
@@ -137,7 +137,8 @@ impl<'a> Graph<'a> {
     }
 
     fn find_in(&self, word: &str, span: &Range<usize>) -> usize {
-        span.start + self.source[span.clone()].find(word).expect("naga read it there")
+        let found = tokens(&self.source[span.clone()]).find(|&(_, token)| token == word);
+        span.start + found.expect("naga read it there").0
     }
 
     fn summarise(&self, block: &Block) -> Summary {

@@ -1,4 +1,4 @@
-//! Writes what WGSL cannot say: a switch where DXR calls through a table, and a copy of each shader
+//! Writes what WGSL cannot say: a choice among shaders where DXR calls through a table, and a copy of each shader
 //! that traces for each depth at which it can run.
 
 use std::collections::BTreeSet;
@@ -8,14 +8,14 @@ use naga::valid::GlobalUse;
 use super::RayPipelineDescriptor;
 use super::graph::Graph;
 use super::stages::{StageShader, Stages};
-use super::template::{self, files, for_ray, switch};
+use super::template::{self, choice, files, for_ray};
 
 /// A shader with more traces than this is not replayed, as it would run too often.
 const MOST_REPLAYED_TRACES: u32 = 8;
 
 const SELECTED: &str = "xrq__call.shader";
 
-/// The parameters of a switch. Their names can hide none of the caller's.
+/// The parameters of a choice. Their names can hide none of the caller's.
 const PARAMETERS: &str =
     "xrq__q: ptr<function, XboxRayQuery>, xrq__payload: ptr<function, PAYLOAD>";
 
@@ -150,7 +150,7 @@ impl<'a> Levels<'a> {
         )
     }
 
-    /// The any-hit and intersection switches, which are the same at every depth.
+    /// The any-hit and intersection choices, which are the same at every depth.
     fn hooks(&self) -> String {
         let Stages { any_hit, intersection, .. } = self.stages;
         let mut text = String::new();
@@ -159,7 +159,7 @@ impl<'a> Levels<'a> {
             let cases = any_hit.iter().filter(|shader| shader.serves(index));
             let cases =
                 cases.map(|s| self.case(s, "")).map(|(n, call)| (n, format!("return {call}")));
-            let cases = switch(SELECTED, cases.chain([wrong_payload(any_hit, index)]));
+            let cases = choice(SELECTED, cases.chain([wrong_payload(any_hit, index)]));
             let has_handles =
                 self.descriptor.source.contains(&format!("{}_trace_handle", ray.name));
             let start =
@@ -182,12 +182,12 @@ impl<'a> Levels<'a> {
         text + &format!(
             "fn xrq__judge_report(xrq__q: ptr<function, XboxRayQuery>) -> u32 {{\n{}    return XRQ_ACCEPT_HIT;\n}}\n\
              fn xrq__run_intersection(xrq__q: ptr<function, XboxRayQuery>) {{\n{}}}\n",
-            switch("xrq__search.ray_type", judges),
-            switch(SELECTED, intersection.iter().map(|shader| self.case(shader, ""))),
+            choice("xrq__search.ray_type", judges),
+            choice(SELECTED, intersection.iter().map(|shader| self.case(shader, ""))),
         )
     }
 
-    /// The switch over one ray type's shaders at `depth`, and the loop for those that it replays.
+    /// The choice among one ray type's shaders at `depth`, and the loop for those that it replays.
     fn shade(&self, depth: usize, index: usize, replays: &[&'a StageShader]) -> String {
         let rays = self.descriptor.ray_types;
         let (caller, replay) = (direct(depth - 1), replayed(depth));
@@ -203,17 +203,17 @@ impl<'a> Levels<'a> {
             wrong_payload(&self.stages.shading, index),
         ];
         let mut text =
-            function("CALLER_RAY_shade", PARAMETERS, switch(SELECTED, own.chain(others)));
+            function("CALLER_RAY_shade", PARAMETERS, choice(SELECTED, own.chain(others)));
         if !replays.is_empty() {
             let runs = replays.iter().map(|shader| self.case(shader, &replay));
             let asked = traced(&self.sites(replays.iter().copied())).into_iter();
             let answers = asked.map(|ray| (vec![ray], fill("REPLAY_RAY_answer();", &rays[ray])));
             text += &fill(files!("replay_shade"), &rays[index]);
-            text += &function("REPLAY_RAY_run", PARAMETERS, switch(SELECTED, runs));
+            text += &function("REPLAY_RAY_run", PARAMETERS, choice(SELECTED, runs));
             text += &function(
                 "REPLAY_RAY_answer_any",
                 "",
-                switch(&(replay.clone() + "ray_type"), answers),
+                choice(&(replay.clone() + "ray_type"), answers),
             );
         }
         text

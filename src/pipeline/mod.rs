@@ -17,8 +17,8 @@ pub use error::{Faults, PipelineError};
 pub use tables::{Record, Table};
 
 use crate::format::ROW_BYTES;
-use crate::gpu::{STORAGE, buffer};
-use crate::{Readback, Shader};
+use crate::gpu::{STORAGE, buffer, largest_binding, needs};
+use crate::{DeviceWork, Readback, Shader};
 
 /// Compiled shaders, and the tables by which rays choose among them. Both tables start empty.
 pub struct RayPipeline {
@@ -43,6 +43,9 @@ impl RayPipeline {
             return Err(PipelineError::GroupLimit { group, count });
         }
         let RayPipelineShader { shader, record_bytes, .. } = descriptor.compose()?;
+        needs::check(DeviceWork::Pipelines.name(), shader.needs, &device.limits())?;
+        let table_bytes = (tables::HEADER_ROWS * ROW_BYTES) as u64 + u64::from(record_bytes);
+        largest_binding(&device.limits(), table_bytes)?;
         let pipeline = shader.create_compute_pipeline(device, "xrq_dispatch_rays");
         let shader_counts = [descriptor.hit_groups.len(), descriptor.miss.len()];
         let tables = tables::Tables::new(device, record_bytes, shader_counts);
@@ -92,7 +95,8 @@ impl RayPipeline {
         self.tables.set(table, index, &record)
     }
 
-    /// Has the next dispatch upload everything. Call it if an encoder was dropped unsubmitted.
+    /// Has the next dispatch upload everything. An encoder that is dropped is noticed without this;
+    /// call it for one that you keep but will never submit.
     pub fn forget_uploads(&mut self) {
         self.tables.resend();
     }

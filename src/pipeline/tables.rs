@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::PipelineError;
 use crate::format::{ROW_BYTES, Row};
-use crate::gpu::{STORAGE, Staging, buffer, largest_binding};
+use crate::gpu::{Ledger, STORAGE, Staging, buffer, largest_binding};
 
 pub(super) const HEADER_ROWS: usize = 3;
 
@@ -61,6 +61,7 @@ pub(super) struct Tables {
     pub buffer: wgpu::Buffer,
     /// A pipeline can be shared between threads, which a staging belt cannot.
     staging: std::sync::Mutex<Staging>,
+    ledger: Ledger<()>,
 }
 
 impl Tables {
@@ -76,6 +77,7 @@ impl Tables {
             buffer: allocate(device, size_of_val(&rows[..]) as u64),
             rows,
             staging: Staging::new(device).into(),
+            ledger: Ledger::new(device),
         }
     }
 
@@ -142,6 +144,9 @@ impl Tables {
 
     /// Records the copies that bring the GPU up to date.
     pub fn send(&mut self, encoder: &mut wgpu::CommandEncoder) -> Result<(), PipelineError> {
+        if self.ledger.settle().is_some() {
+            self.resend();
+        }
         if self.changes.is_empty() {
             return Ok(());
         }
@@ -150,6 +155,7 @@ impl Tables {
         self.changes.dedup_by(|next, kept| next.end <= kept.end);
         let staging = self.staging.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner);
         let sent = staging.send(encoder, &self.rows, &self.changes, &self.buffer);
+        let sent = sent.and_then(|_| self.ledger.record(encoder, staging, ()));
         staging.finish(encoder);
         sent?;
         self.changes.clear();

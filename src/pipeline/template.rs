@@ -1,4 +1,4 @@
-//! Fills in the placeholders of the pipeline's WGSL files, and writes switches.
+//! Fills in the placeholders of the pipeline's WGSL files, and writes choices among shaders.
 
 use super::RayType;
 
@@ -37,15 +37,33 @@ pub(super) fn for_ray(text: &str, ray: &RayType<'_>, others: &[(&str, &str)]) ->
     fill(text, &[&own, others].concat())
 }
 
-/// A switch on `selector` that has each body once, under all of its numbers.
-pub(super) fn switch(
+/// Code that runs the body which has `selector` among its numbers, if any does. It holds each body
+/// once. It is a tree of `if`s, since Direct3D's FXC fails on a `switch` whose cases hold a traversal.
+pub(super) fn choice(
     selector: &str,
     cases: impl IntoIterator<Item = (Vec<usize>, String)>,
 ) -> String {
-    let mut text = format!("    switch {selector} {{\n");
-    for (numbers, body) in cases.into_iter().filter(|(numbers, _)| !numbers.is_empty()) {
-        let numbers: Vec<_> = numbers.iter().map(|number| format!("{number}u")).collect();
-        text += &format!("        case {}: {{ {body} }}\n", numbers.join(", "));
+    let cases: Vec<_> = cases.into_iter().filter(|(numbers, _)| !numbers.is_empty()).collect();
+    let mut text = format!("    var xrq__case = {}u;\n", cases.len());
+    for (case, (numbers, _)) in cases.iter().enumerate() {
+        // Groups that share a function mostly follow each other.
+        for run in numbers.chunk_by(|a, b| a + 1 == *b) {
+            let (first, count) = (run[0], run.len());
+            text += &format!(
+                "    xrq__case = select(xrq__case, {case}u, ({selector} - {first}u) < {count}u);\n"
+            );
+        }
     }
-    text + "        default: {}\n    }\n"
+    let bodies: Vec<_> = cases.iter().map(|(_, body)| body.as_str()).chain([""]).collect();
+    text + &format!("    {}\n", branches(0, &bodies))
+}
+
+fn branches(first: usize, bodies: &[&str]) -> String {
+    if let [only] = bodies {
+        return (*only).to_owned();
+    }
+    let (low, high) = bodies.split_at(bodies.len() / 2);
+    let middle = first + low.len();
+    let (low, high) = (branches(first, low), branches(middle, high));
+    format!("if xrq__case < {middle}u {{ {low} }} else {{\n    {high} }}")
 }

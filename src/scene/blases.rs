@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{BlasHandle, Scene, SceneError, next_serial, place_again};
 use crate::build::{Moved, Refit};
-use crate::format::{Node, Parts};
+use crate::format::{Node, Parts, Transforms};
 use crate::{Aabb, Blas, Boxes, Positions};
 
 /// Which side holds a BLAS's current bytes.
@@ -24,6 +24,7 @@ pub(crate) enum Owner {
 pub(crate) struct BlasEntry {
     pub rows: Range<u32>,
     pub parts: Parts,
+    pub transforms: Transforms,
     pub bounds: Aabb,
     pub stack_need: u32,
     pub owner: Owner,
@@ -47,6 +48,7 @@ impl Scene {
         Ok(self.register(BlasEntry {
             rows,
             parts,
+            transforms: blas.transforms.clone(),
             bounds,
             stack_need,
             owner: Owner::Host,
@@ -59,16 +61,18 @@ impl Scene {
     /// Marks the entry's root as a BLAS's, and names it.
     pub(crate) fn register(&mut self, entry: BlasEntry) -> BlasHandle {
         let root = *Node::at(self.rows(), entry.rows.start);
+        let generation = u32::from(self.generations.get(&entry.rows.start).copied().unwrap_or(0));
+        let mark = generation.rotate_right(5);
         self.store.put(
             entry.rows.start,
-            &Node { reserved: [Node::BLAS_TAG, entry.parts.user_data, 0], ..root },
+            &Node { reserved: [Node::BLAS_TAG, entry.parts.user_data, mark], ..root },
         );
-        let handle = BlasHandle { serial: next_serial(), root_row: entry.rows.start };
+        let handle = BlasHandle { serial: next_serial(), id: entry.rows.start | mark };
         self.blases.insert(handle, entry);
         handle
     }
 
-    /// Frees a BLAS that no instance uses. Instances in a GPU buffer must stop naming it too.
+    /// Frees a BLAS that no instance uses. An instance in a GPU buffer that still names it misses.
     pub fn remove_blas(&mut self, blas: BlasHandle) -> Result<(), SceneError> {
         let entry = self.blases.get(&blas).ok_or(SceneError::StaleBlas)?;
         if entry.users > 0 {
@@ -78,6 +82,8 @@ impl Scene {
         self.pending.cancel(blas, entry);
         let rows = entry.rows.clone();
         self.store.put(rows.start, &Node::EMPTY);
+        let generation = self.generations.entry(rows.start).or_default();
+        *generation = generation.wrapping_add(1);
         self.store.free(rows);
         self.blases.remove(&blas);
         self.blas_changed(blas);
@@ -108,11 +114,16 @@ impl Scene {
             return Err(SceneError::OnGpu);
         }
         let start = entry.rows.start;
-        let refit = Refit::new(&self.store.rows()[start as usize..], entry.parts, moved)?;
+        let refit = Refit::new(
+            &self.store.rows()[start as usize..],
+            entry.parts,
+            &entry.transforms,
+            moved,
+        )?;
         #[cfg(feature = "gpu")]
         self.pending.cancel(blas, entry);
         let rows = self.store.overwrite(start..start + entry.parts.sources);
-        refit.apply(rows);
+        entry.transforms = refit.apply(rows);
         (entry.bounds, entry.owner) = (Node::at(rows, 0).bounds(), Owner::Host);
         self.blas_changed(blas);
         Ok(())
@@ -121,8 +132,8 @@ impl Scene {
     /// A copy of a BLAS as the host last refitted it.
     pub fn blas(&self, blas: BlasHandle) -> Result<Blas, SceneError> {
         match self.blas_entry(blas)? {
-            BlasEntry { rows, parts, owner: Owner::Host, .. } => {
-                Ok(Blas::compacted(&self.rows()[rows.start as usize..], *parts))
+            BlasEntry { rows, parts, transforms, owner: Owner::Host, .. } => {
+                Ok(Blas::compacted(&self.rows()[rows.start as usize..], *parts, transforms.clone()))
             }
             _ => Err(SceneError::OnGpu),
         }
@@ -152,7 +163,9 @@ impl Scene {
                 users.into_iter().flatten().map(|&index| index as usize).collect::<Vec<_>>()
             {
                 let instance = tlas.instances[index];
-                tlas.set(index, instance, place_again(&self.blases, &instance), &mut self.store);
+                let placed = place_again(&self.blases, &instance);
+                tlas.set(index, instance, placed, &mut self.store);
+                tlas.note_range(index, &self.blases, placed.is_some());
             }
         }
     }

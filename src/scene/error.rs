@@ -28,6 +28,11 @@ pub enum SceneError {
          device with at least {size_bytes}, as `Scene::required_limits` does"
     )]
     DeviceLimit { limit: &'static str, size_bytes: u64, allowed: u64 },
+    #[error(
+        "{work} needs the device's `{limit}` to be at least {needed}, and it is {allowed}: request \
+         that, as `Scene::required_limits` does, or use another adapter"
+    )]
+    LimitTooLow { work: &'static str, limit: &'static str, needed: u64, allowed: u64 },
     #[error("the device gave no memory for an upload of {size_bytes} bytes: it is full or lost")]
     Upload { size_bytes: u64 },
     #[error(transparent)]
@@ -44,10 +49,14 @@ pub enum SceneError {
     NoRoom { count: u32, room: u32 },
     #[error("the scene is not on this GPU: call `Scene::prepare` first")]
     NotPrepared,
-    #[error("only the device that was forgotten held {tree} {id}: call `{remedy}`, or remove it")]
+    #[error(
+        "the data of {tree} {id} went with a forgotten device, or with an encoder that was dropped or \
+         submitted out of order: call `{remedy}`, or remove it"
+    )]
     Lost { tree: &'static str, id: u32, remedy: &'static str },
     #[error(
-        "the GPU lacks part of the scene: an encoder from `prepare` was not submitted, or failed"
+        "the GPU lacks part of the scene: an encoder from `prepare` was dropped, failed, or was \
+         submitted out of order. Call `Scene::prepare` again"
     )]
     NotSubmitted,
     #[error("there is no hardware to trace the scene with: {cause}")]

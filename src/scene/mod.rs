@@ -24,6 +24,8 @@ pub use error::{InstanceFault, SceneError};
 pub(crate) use on_gpu::most_nodes;
 pub use on_gpu::{GpuInstance, TlasUpdate};
 use placed::Placed;
+#[cfg(feature = "gpu")]
+pub(crate) use store::Changes;
 pub(crate) use store::Store;
 use tlas::Tlas;
 
@@ -35,13 +37,18 @@ use crate::{Aabb, Builder, Instance};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BlasHandle {
     serial: u64,
-    root_row: u32,
+    id: u32,
 }
 
 impl BlasHandle {
     /// The value by which a [`GpuInstance`] names the BLAS.
     pub fn id(self) -> u32 {
-        self.root_row
+        self.id
+    }
+
+    #[cfg(feature = "gpu")]
+    pub(crate) fn root_row(self) -> u32 {
+        self.id & Node::ID_ROW_MASK
     }
 }
 
@@ -56,6 +63,12 @@ impl TlasHandle {
     /// The value by which shaders name the TLAS. It stays the same through every change.
     pub fn id(self) -> u32 {
         self.header_row
+    }
+
+    /// Whether it was made before `serial` was drawn.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn is_older_than(self, serial: u64) -> bool {
+        self.serial < serial
     }
 }
 
@@ -109,6 +122,8 @@ pub struct Scene {
     tlases: BTreeMap<TlasHandle, Tlas>,
     /// Header rows are reused only as headers, so that a stale id never leads a shader astray.
     spare_headers: Vec<u32>,
+    /// For each row at which a BLAS was removed, how many were. It sets the next one's id apart.
+    generations: BTreeMap<u32, u8>,
     #[cfg(feature = "gpu")]
     pub(crate) backend: crate::Backend,
     #[cfg(feature = "gpu")]
@@ -131,6 +146,7 @@ impl Scene {
             blases: BTreeMap::new(),
             tlases: BTreeMap::new(),
             spare_headers: Vec::new(),
+            generations: BTreeMap::new(),
             #[cfg(feature = "gpu")]
             backend: crate::Backend::Software,
             #[cfg(feature = "gpu")]
@@ -253,7 +269,12 @@ impl Scene {
         } else {
             entry.build(instances, placed, &mut self.store)?;
         }
-        self.replace_instances(tlas, instances)
+        self.replace_instances(tlas, instances)?;
+        let entry = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
+        for index in (0..placed.len()).filter(|&index| placed[index].is_none()) {
+            entry.note_range(index, &self.blases, false);
+        }
+        Ok(())
     }
 
     /// Changes a TLAS's list of instances, and with it who uses which BLAS, but not its tree.
@@ -266,6 +287,7 @@ impl Scene {
         self.pending.instances.remove(&tlas);
         let tlas = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
         tlas.revision += 1;
+        tlas.out_of_range.clear();
         for (index, old) in
             std::mem::replace(&mut tlas.instances, instances.to_vec()).iter().enumerate()
         {
@@ -319,7 +341,8 @@ impl Scene {
         if tlas.on_gpu.is_some()
             && new == (Instance { transform: new.transform, mask: new.mask, ..old })
         {
-            // The GPU judges the transform for itself, and nothing else needs checking again.
+            // Only the GPU knows how far the BLAS reaches.
+            placed::check_values(&new).map_err(|fault| SceneError::Instance { index, fault })?;
             tlas.set(index, new, None, &mut self.store);
             return Ok(());
         }
@@ -333,6 +356,7 @@ impl Scene {
             return self.rebuild_tlas(handle, &instances);
         }
         tlas.set(index, new, placed, &mut self.store);
+        tlas.note_range(index, &self.blases, placed.is_some());
         if old.blas != new.blas {
             note_user(&mut self.blases, tlas, index, old.blas, false);
             note_user(&mut self.blases, tlas, index, new.blas, true);
@@ -348,8 +372,14 @@ impl Scene {
         decayed.iter().try_for_each(|(handle, instances)| self.rebuild_tlas(*handle, instances))
     }
 
-    /// The indices of the instances that no ray can hit: those with no BLAS, an empty one, or a
-    /// singular or non-finite transform.
+    /// How many instances, in all the TLASes that the host keeps, a refit of their BLAS has taken
+    /// past [`MAX_COORDINATE`](crate::limits::MAX_COORDINATE). No ray hits them until they are back.
+    pub fn out_of_range_count(&self) -> usize {
+        self.tlases.values().map(|tlas| tlas.out_of_range.len()).sum()
+    }
+
+    /// The indices of the instances that no ray can hit: those with no BLAS, an empty one, a
+    /// singular or non-finite transform, or a BLAS that a refit has taken out of range.
     pub fn inactive_instances(&self, tlas: TlasHandle) -> Result<Vec<usize>, SceneError> {
         let instances = &self.host_tlas(tlas)?.instances;
         let is_inactive = |&i: &usize| place_again(&self.blases, &instances[i]).is_none();
@@ -416,7 +446,7 @@ impl std::fmt::Debug for Scene {
 }
 
 /// Serial numbers are unique in the process, so that a scene knows another scene's handle.
-fn next_serial() -> u64 {
+pub(crate) fn next_serial() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }

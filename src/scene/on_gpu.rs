@@ -6,17 +6,20 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use glam::Mat4;
 
+use super::placed::check_values;
 use super::store::Store;
-use super::{BlasHandle, SceneError};
+use super::{BlasHandle, InstanceFault, SceneError};
 use crate::Instance;
 use crate::format::{InstanceRecord, Kind, Link, Node, ROW_BYTES, TlasHeader};
+use crate::limits::MAX_INSTANCE_VALUE;
 
 /// A tree is rebuilt once each instance has changed this many times, on average.
 const CHANGES_PER_REBUILD: usize = 16;
 
 /// An instance as a GPU buffer holds it: DXR's 64 bytes, with a BLAS's id for its address.
 ///
-/// One whose transform is singular or not finite, or whose BLAS is 0, is never hit.
+/// One whose transform is singular, not finite or out of range, whose flags are illegal, or whose
+/// BLAS is 0 or was removed, is never hit. `Snapshot::inactive_instances` lists those.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 pub struct GpuInstance {
@@ -32,15 +35,25 @@ pub struct GpuInstance {
     pub reserved: u32,
 }
 
+impl GpuInstance {
+    /// Packs `instance`, unless a TLAS on the host would refuse one of its values.
+    pub fn new(instance: Instance<BlasHandle>) -> Result<Self, InstanceFault> {
+        check_values(&instance).map(|()| instance.into())
+    }
+}
+
+/// An instance that [`GpuInstance::new`] would refuse gets no BLAS, and so is listed as inactive.
 impl From<Instance<BlasHandle>> for GpuInstance {
     fn from(instance: Instance<BlasHandle>) -> Self {
+        let fits = instance.id.max(instance.hit_group_contribution) <= MAX_INSTANCE_VALUE
+            && instance.flags.bits() <= 0xFF;
         let [x, y, z, _] = Mat4::from(instance.transform).transpose().to_cols_array_2d();
         let pack = |low: u32, high: u32| (low & 0xFF_FFFF) | (high << 24);
         Self {
             transform: [x, y, z],
             id_and_mask: pack(instance.id, instance.mask.into()),
             contribution_and_flags: pack(instance.hit_group_contribution, instance.flags.bits()),
-            blas: instance.blas.map_or(0, BlasHandle::id),
+            blas: instance.blas.filter(|_| fits).map_or(0, BlasHandle::id),
             reserved: 0,
         }
     }

@@ -47,29 +47,15 @@ impl Placed {
         instance: &Instance<B>,
         blas: Option<&BlasEntry>,
     ) -> Result<Option<Self>, InstanceFault> {
-        for (field, value) in
-            [("id", instance.id), ("hit group contribution", instance.hit_group_contribution)]
-        {
-            if value > MAX_INSTANCE_VALUE {
-                return Err(InstanceFault::TooWide { field, value });
-            }
-        }
-        let both = InstanceFlags::FORCE_OPAQUE | InstanceFlags::FORCE_NON_OPAQUE;
-        if instance.flags.contains(both) || !InstanceFlags::all().contains(instance.flags) {
-            return Err(InstanceFault::Flags { bits: instance.flags.bits() });
-        }
+        check_values(instance)?;
         let transform = instance.transform;
         let Some(blas) = blas.filter(|blas| !blas.bounds.is_empty() && transform.is_finite())
         else {
             return Ok(None);
         };
         let Some(inverse) = invert(transform.matrix3.as_dmat3()) else { return Ok(None) };
-        let scale = largest_entry(transform.matrix3.as_dmat3()) as f32;
-        if scale > MAX_SCALE {
-            return Err(InstanceFault::TooLarge { scale });
-        }
         let [min, max] = transformed(&transform.as_daffine3(), blas.bounds);
-        let coordinate = min.abs().max(max.abs()).max(transform.translation.abs().as_dvec3());
+        let coordinate = min.abs().max(max.abs());
         // The slack lets through the padding of a BLAS that itself reaches the limit.
         if coordinate.max_element() > f64::from(MAX_COORDINATE) * 1.001 {
             return Err(InstanceFault::TooFar { coordinate: coordinate.max_element() });
@@ -152,7 +138,33 @@ impl Placed {
     }
 }
 
-#[cfg(feature = "gpu")]
+/// Checks all of an instance that does not depend on its BLAS.
+pub(super) fn check_values<B>(instance: &Instance<B>) -> Result<(), InstanceFault> {
+    for (field, value) in
+        [("id", instance.id), ("hit group contribution", instance.hit_group_contribution)]
+    {
+        if value > MAX_INSTANCE_VALUE {
+            return Err(InstanceFault::TooWide { field, value });
+        }
+    }
+    let both = InstanceFlags::FORCE_OPAQUE | InstanceFlags::FORCE_NON_OPAQUE;
+    if instance.flags.contains(both) || !InstanceFlags::all().contains(instance.flags) {
+        return Err(InstanceFault::Flags { bits: instance.flags.bits() });
+    }
+    let Affine3A { matrix3, translation } = instance.transform;
+    let scale = matrix3.abs().to_cols_array().into_iter().fold(0.0, f32::max);
+    let coordinate = translation.abs().max_element();
+    let is_in_range = scale <= MAX_SCALE && coordinate <= MAX_COORDINATE;
+    // An instance that is never hit may lie anywhere.
+    if is_in_range || instance.blas.is_none() || !is_invertible(instance.transform) {
+        Ok(())
+    } else if scale > MAX_SCALE {
+        Err(InstanceFault::TooLarge { scale })
+    } else {
+        Err(InstanceFault::TooFar { coordinate: coordinate.into() })
+    }
+}
+
 pub(super) fn is_invertible(transform: Affine3A) -> bool {
     transform.is_finite() && invert(transform.matrix3.as_dmat3()).is_some()
 }

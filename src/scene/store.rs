@@ -12,6 +12,16 @@ use crate::limits::MAX_SCENE_BYTES;
 /// Past this many separate changes, those that touch are merged, so the list cannot grow for ever.
 const MANY_CHANGES: usize = 1 << 16;
 
+/// What it takes to bring a copy of the rows up to date.
+#[cfg(feature = "gpu")]
+pub(crate) struct Changes {
+    /// In order and apart.
+    pub written: Vec<Range<u32>>,
+    /// Rows past the present end that were freed. A longer copy must zero them, or a BLAS that lay
+    /// there could still be named.
+    pub vacated: Range<u32>,
+}
+
 pub(crate) struct Store {
     rows: Vec<Row>,
     free: RangeAllocator<u32>,
@@ -108,15 +118,22 @@ impl Store {
         true
     }
 
-    /// The rows that changed since the last call, in order and apart.
+    /// The rows that changed since the last call.
     #[cfg(feature = "gpu")]
-    pub fn take_changes(&mut self) -> Vec<Range<u32>> {
+    pub fn take_changes(&mut self) -> Changes {
         self.merge_changes();
         self.merged_changes = 0;
-        std::mem::take(&mut self.changed)
+        let (mut written, end) = (std::mem::take(&mut self.changed), self.rows.len() as u32);
+        let vacated = end..written.last().map_or(end, |last| last.end.max(end));
+        written.retain_mut(|range| {
+            range.end = range.end.min(end);
+            range.start < range.end
+        });
+        Changes { written, vacated }
     }
 
-    fn mark(&mut self, range: Range<u32>) {
+    /// Counts `range` as changed.
+    pub fn mark(&mut self, range: Range<u32>) {
         match self.changed.last_mut() {
             Some(last) if last.end == range.start => last.end = range.end,
             _ => self.changed.push(range),
@@ -127,11 +144,6 @@ impl Store {
     }
 
     fn merge_changes(&mut self) {
-        let end = self.rows.len() as u32;
-        self.changed.retain_mut(|range| {
-            range.end = range.end.min(end);
-            range.start < range.end
-        });
         self.changed.sort_unstable_by_key(|range| range.start);
         self.changed.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;

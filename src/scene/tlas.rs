@@ -7,13 +7,15 @@ use super::on_gpu::GpuTlas;
 use super::open::pieces;
 use super::placed::Placed;
 use super::store::Store;
-use super::{BlasHandle, SceneError, TlasOptions};
+use super::{BlasEntry, BlasHandle, SceneError, TlasOptions, place};
 use crate::{Aabb, Builder, Instance};
 
 pub(crate) struct Tlas {
     pub instances: Vec<Instance<BlasHandle>>,
     /// The indices of the instances of each BLAS that can be refitted.
     pub updatable_users: BTreeMap<BlasHandle, BTreeSet<u32>>,
+    /// The indices of the instances that a refit has taken out of range, while the host keeps the tree.
+    pub out_of_range: BTreeSet<u32>,
     /// Rises whenever an instance changes.
     pub revision: u64,
     pub options: TlasOptions,
@@ -32,6 +34,7 @@ impl Tlas {
         Self {
             instances: Vec::new(),
             updatable_users: BTreeMap::new(),
+            out_of_range: BTreeSet::new(),
             revision: 0,
             options,
             prefers_gpu,
@@ -107,6 +110,23 @@ impl Tlas {
         }
         for tree in self.whole.iter_mut().chain([&mut self.tree]) {
             tree.set(index, &instance, placed, old.blas == instance.blas, store);
+        }
+    }
+
+    /// Notes whether an instance, which `is_placed` or not, lies out of range.
+    pub(super) fn note_range(
+        &mut self,
+        index: usize,
+        blases: &BTreeMap<BlasHandle, BlasEntry>,
+        is_placed: bool,
+    ) {
+        if !is_placed
+            && self.on_gpu.is_none()
+            && place(blases, index, &self.instances[index]).is_err()
+        {
+            self.out_of_range.insert(index as u32);
+        } else {
+            self.out_of_range.remove(&(index as u32));
         }
     }
 

@@ -161,6 +161,9 @@ pub struct ShaderConfig {
     pub backend: Backend,
     /// How many TLASes the device can bind for its ray tracing hardware: 0 if it has none.
     pub hardware_tlases: u32,
+    /// Whether the device's ray query obeys the flags that cull faces and skip triangles. wgpu 31's
+    /// does not on Metal, and the header then applies them itself.
+    pub hardware_culls: bool,
     /// The compiler that will read the shader.
     pub target: Target,
     /// With `Some(group)`, every trace is recorded by the [`Recorder`](crate::inspect::Recorder) at
@@ -180,6 +183,7 @@ impl Default for ShaderConfig {
             subgroups: false,
             backend: Backend::Software,
             hardware_tlases: 0,
+            hardware_culls: false,
             target: if cfg!(target_family = "wasm") { Target::Browser } else { Target::Native },
             capture: None,
         }
@@ -193,6 +197,7 @@ impl ShaderConfig {
             workgroup_storage_bytes: device.limits().max_compute_workgroup_storage_size,
             subgroups: device.features().contains(wgpu::Features::SUBGROUP),
             hardware_tlases: super::hardware::tlas_slots(device),
+            hardware_culls: device.adapter_info().backend != wgpu::Backend::Metal,
             ..Self::default()
         }
     }

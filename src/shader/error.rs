@@ -16,6 +16,13 @@ pub enum ShaderError {
     Name { role: &'static str, name: String },
     #[error("the capture needs a bind group of its own, and group {group} is the scene's")]
     CaptureGroup { group: u32 },
+    #[error("line {line}: `{name}` hides WGSL's own `{name}`, which the header needs: rename it")]
+    Clash { name: String, line: u32 },
+    #[error(
+        "line {line}: `{function}` is given a pointer to part of a variable, which wgpu cannot \
+         compile: copy that part to a `var` of its own, pass that, and copy it back"
+    )]
+    PartialPointer { function: String, line: u32 },
     #[error("two queries are named `{name}`")]
     SameName { name: String },
     #[error(

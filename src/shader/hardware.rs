@@ -72,7 +72,7 @@ pub(super) fn exceptions(config: &ShaderConfig, entries: &[Entry]) -> Vec<String
 
 /// The bindings, and the functions that all queries share.
 pub(super) fn shared(config: &ShaderConfig, shortens_intervals: bool) -> String {
-    let ShaderConfig { group, hardware_tlases, .. } = *config;
+    let ShaderConfig { group, hardware_tlases, hardware_culls, .. } = *config;
     let tlas = |slot| {
         let binding = TABLE_BINDING + 1 + slot;
         format!(
@@ -82,6 +82,7 @@ pub(super) fn shared(config: &ShaderConfig, shortens_intervals: bool) -> String 
     format!(
         "\n@group({group}) @binding({TABLE_BINDING}) var<storage, read> xrq__driver: array<vec4u>;\n{}\
          const XRQ__DRIVER_TLASES = {hardware_tlases}u;\n\
+         const XRQ__DRIVER_CULLS = {hardware_culls};\n\
          const XRQ__DRIVER_TLAS_ROW = {TLAS_ROW}u;\n\
          const XRQ__SHORTENS_INTERVALS = {shortens_intervals};\n\n{}",
         (0..hardware_tlases).map(tlas).collect::<String>(),

@@ -19,6 +19,7 @@ const SHARED: &str = files!(
     "intersect/box",
     "intersect/triangle",
     "intersect/exact",
+    "intersect/plane",
     "helpers/surface",
     "stack/begin"
 );
@@ -30,6 +31,9 @@ pub(super) struct Uses {
     pub limits_iterations: bool,
     pub shortens_intervals: bool,
     pub keeps_surfaces: bool,
+    pub reads_depth: bool,
+    /// Whether the entry points were not checked, so that an invocation may have no room for a stack.
+    pub traces_without_stack: bool,
 }
 
 impl Uses {
@@ -40,6 +44,10 @@ impl Uses {
             limits_iterations,
             shortens_intervals: source.contains("xrq_shorten_interval"),
             keeps_surfaces: source.contains("xrq__keep_surface"),
+            reads_depth: ["xrq_surface_from_depth", "XrqDepthSample"]
+                .iter()
+                .any(|name| source.contains(name)),
+            traces_without_stack: false,
         }
     }
 }
@@ -51,13 +59,20 @@ pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
         "\n// xrq {}\n\n\
          @group({group}) @binding({binding}) var<storage, read> xrq__scene: array<vec4u>;\n\
          const XRQ__HAS_HARDWARE = {};\n\
+         const XRQ__RECORDS_RAYS = {};\n\
+         const XRQ__TRACES_WITHOUT_STACK = {};\n\
          const XRQ__COUNTS_ITERATIONS = {};\n\
          const XRQ__LIMITS_ITERATIONS = {};\n{SHARED}",
         env!("CARGO_PKG_VERSION"),
         config.backend == Backend::Hardware,
+        config.capture.is_some(),
+        uses.traces_without_stack,
         uses.counts_iterations || config.capture.is_some(),
         uses.limits_iterations,
     );
+    if uses.counts_iterations {
+        text += files!("query/iterations");
+    }
     for hit in ["candidate", "committed"] {
         text += &files!("query/hit_getters")
             .replace("_HIT_", &format!("_{hit}_"))
@@ -70,8 +85,15 @@ pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
         );
         text += files!("query/kept_surface");
     }
+    let probe = uses.reads_depth.then(depth_probe);
     let depth = |storage| {
-        config.queries.iter().filter(|q| q.storage == storage).filter_map(|q| q.stack_size).max()
+        config
+            .queries
+            .iter()
+            .chain(&probe)
+            .filter(|q| q.storage == storage)
+            .filter_map(|q| q.stack_size)
+            .max()
     };
     if let Some(depth) = depth(StackStorage::Workgroup) {
         let stride = config.workgroup_size.unwrap_or(1);
@@ -85,15 +107,31 @@ pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
         text += &format!("const xrq__private_depth = {depth}u;\n");
     }
     let mut search = files!("traverse/software").to_owned();
+    if let Some(probe) = &probe {
+        text += files!("helpers/depth");
+        text += &instantiate(probe, config.queries.len() + 1, &search);
+    }
     if config.backend == Backend::Hardware {
         text += &hardware::shared(config, uses.shortens_intervals);
         search = hardware::search(config);
     }
-    text.extend(config.queries.iter().map(|query| instantiate(query, &search)));
+    text.extend((1..).zip(&config.queries).map(|(n, query)| instantiate(query, n, &search)));
     let names = config.queries.iter().map(|query| query.name.as_str());
     match config.capture {
         Some(group) => super::capture::add(&text, group, names),
         None => text,
+    }
+}
+
+/// The name of the configuration with which `helpers/depth.wgsl` looks for a triangle.
+pub(super) const DEPTH_PROBE: &str = "xrq__probe";
+
+fn depth_probe() -> QueryConfig {
+    QueryConfig {
+        flags: RayFlags::FORCE_NON_OPAQUE | RayFlags::SKIP_PROCEDURAL_PRIMITIVES,
+        stack_size: Some(4),
+        storage: StackStorage::Private,
+        ..QueryConfig::named(DEPTH_PROBE)
     }
 }
 
@@ -108,7 +146,7 @@ pub(super) fn step_aside(header: &str, function: &str) -> String {
 }
 
 /// The functions of one query: its files with the placeholders renamed, and the glue to its hooks.
-fn instantiate(query: &QueryConfig, hardware_search: &str) -> String {
+fn instantiate(query: &QueryConfig, number: usize, hardware_search: &str) -> String {
     let QueryConfig { name, flags, variant, hooks, .. } = query;
     let storage = match query.storage {
         StackStorage::Private => "xrq__private_",
@@ -142,6 +180,7 @@ fn instantiate(query: &QueryConfig, hardware_search: &str) -> String {
         possible.bits(),
         query.stack_size.unwrap_or(1),
     );
+    text += &format!("const {name}__NUMBER = {number}u;\n");
     if let Some(state) = &hooks.state {
         text += &format!("alias {name}__State = {state};\n");
     }

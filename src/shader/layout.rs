@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::mem::offset_of;
 
-use crate::cpu::{BOX_SLACK, MOST_CANCELLATION};
+use crate::cpu::{BOX_SLACK, EDGE_ON};
 use crate::format::{InstanceRecord, Link, Node, PrimitiveInfo, ROW_BYTES, TlasHeader, VERSION};
 use crate::{InstanceFlags, RayFlags, limits};
 
@@ -16,8 +16,10 @@ fn constants() -> Result<String, std::fmt::Error> {
     for (name, flag) in RayFlags::all().iter_names() {
         writeln!(text, "const XRQ_RAY_FLAG_{name} = {:#x}u;", flag.bits())?;
     }
-    let [a, b, c] = RayFlags::EXCLUSIVE.map(|set| set.bits());
-    writeln!(text, "const XRQ__EXCLUSIVE_RAY_FLAGS = vec3({a:#x}u, {b:#x}u, {c:#x}u);")?;
+    // All are scalars: naga 31 cannot override the size of an array that precedes a vector constant.
+    for (name, set) in ["OPACITY", "FACE", "SKIP"].into_iter().zip(RayFlags::EXCLUSIVE) {
+        writeln!(text, "const XRQ__EXCLUSIVE_{name}_FLAGS = {:#x}u;", set.bits())?;
+    }
     for (name, flag) in InstanceFlags::all().iter_names() {
         writeln!(text, "const XRQ__INSTANCE_{name} = {:#x}u;", flag.bits())?;
     }
@@ -42,6 +44,7 @@ fn constants() -> Result<String, std::fmt::Error> {
         ("OPAQUE", PrimitiveInfo::OPAQUE),
         ("INACTIVE", PrimitiveInfo::INACTIVE),
         ("BLAS_TAG", Node::BLAS_TAG),
+        ("ID_ROW_MASK", Node::ID_ROW_MASK),
         ("GROUPS_ACROSS", crate::gpu::GROUPS_ACROSS),
         ("V1_SHIFT", PrimitiveInfo::V1_SHIFT),
         ("V2_SHIFT", PrimitiveInfo::V2_SHIFT),
@@ -63,7 +66,9 @@ fn constants() -> Result<String, std::fmt::Error> {
         ("_FACE_MARGIN", crate::Aabb::FACE_MARGIN),
         ("_RECORD_MARGIN", crate::format::TriangleRecord::MARGIN),
         ("_BOX_SLACK", BOX_SLACK),
-        ("_MOST_CANCELLATION", MOST_CANCELLATION),
+        ("_MOST_CANCELLATION", 256.0),
+        ("_ON_PLANE", 3.0 * f32::EPSILON),
+        ("_EDGE_ON", EDGE_ON),
     ] {
         writeln!(text, "const XRQ_{name} = {:e}f;", f64::from(value))?;
     }

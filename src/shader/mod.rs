@@ -1,6 +1,7 @@
 //! Joins a caller's WGSL with the header that its query configurations need, and checks the result.
 
 mod capture;
+mod clash;
 mod config;
 mod error;
 pub(crate) mod hardware;
@@ -8,12 +9,15 @@ mod header;
 mod importable;
 #[cfg(test)]
 mod layout;
+mod needs;
 mod reflect;
 mod stack;
+pub(crate) mod tokens;
 
 pub use config::{Backend, Hooks, QueryConfig, ShaderConfig, StackStorage, Target, Variant};
 pub use error::ShaderError;
 use header::Uses;
+pub(crate) use needs::Needs;
 pub(crate) use reflect::unfinished;
 
 use crate::format::VERSION;
@@ -26,6 +30,7 @@ pub struct Shader {
     config: ShaderConfig,
     warnings: Vec<String>,
     groups: Vec<u32>,
+    pub(crate) needs: Needs,
 }
 
 /// Appends the header to `source`, sizing the stack for the entry points that trace.
@@ -43,32 +48,48 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
     for query in &mut draft.queries {
         (query.storage, query.stack_size) = (StackStorage::Private, Some(1));
     }
-    let draft = format!("{source}\n{labels}{}", header::write(&draft, uses));
-    let entries = reflect::parse(&draft, source.len())
-        .and_then(|module| reflect::entries(&module, &draft, source.len()))
-        .map_err(|error| {
-            reflect::unfinished(source).unwrap_or_else(|| blame_hook(&config, error))
-        })?;
+    let draft_header = header::write(&draft, uses);
+    let draft = format!("{source}\n{labels}{draft_header}");
+    let blame = |error| {
+        reflect::unfinished(source)
+            .or_else(|| clash::find(source, &draft_header, &config, true))
+            .unwrap_or_else(|| blame_hook(&config, error))
+    };
+    let module = reflect::parse(&draft, source.len()).map_err(blame)?;
+    let entries = reflect::entries(&module, &draft, source.len()).map_err(blame)?;
+    if config.target == Target::Native {
+        reflect::check_pointers(&module, &draft, source.len())?;
+    }
 
     stack::settle(&mut config, &entries)?;
     if config.backend == Backend::Hardware {
         warnings.extend(hardware::exceptions(&config, &entries));
     }
-    let source =
-        format!("{}{source}\n{labels}{}", directives(&config), header::write(&config, uses));
+    let header = header::write(&config, uses);
+    if let Some(error) = clash::find(source, &header, &config, config.target == Target::Browser) {
+        return Err(error);
+    }
+    let source = format!("{}{source}\n{labels}{header}", directives(&config));
+    let needs = Needs::of(&config, &entries);
     let groups = entries.into_iter().flat_map(|entry| entry.groups).collect();
-    Ok(Shader { source, config, warnings, groups })
+    Ok(Shader { source, config, warnings, groups, needs })
 }
 
-/// The header alone, for a caller that joins its own shaders: it goes before their text. Nothing
-/// about that text is checked, so the stack is in workgroup memory only if `config` states the
-/// workgroup size, and a stage other than compute then needs [`StackStorage::Private`].
+/// The header alone, for a caller that joins its own shaders. It may go before or after their text,
+/// but WGSL wants every `enable` first, and the header opens with one for `Coherent` or hardware.
+///
+/// Nothing about that text is checked, so the stack is private unless `config` states a workgroup
+/// size, which makes the header one for compute shaders. An invocation past that size, or one that
+/// has not called `xrq_begin`, then finds the same hits more slowly. Without `counts_iterations`
+/// the header lacks the two functions that count and limit steps.
 pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, ShaderError> {
     let uses = Uses {
         counts_iterations,
         limits_iterations: counts_iterations,
         shortens_intervals: true,
         keeps_surfaces: false,
+        reads_depth: true,
+        traces_without_stack: true,
     };
     let (mut config, warnings) = checked(config, uses)?;
     for query in config.queries.iter_mut().filter(|_| config.workgroup_size.is_none()) {
@@ -80,7 +101,7 @@ pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, 
     stack::settle(&mut config, &[])?;
     let source = format!("{}{}", directives(&config), header::write(&config, uses));
     let source = importable::respell(source, &config);
-    Ok(Shader { source, config, warnings, groups: Vec::new() })
+    Ok(Shader { source, config, warnings, groups: Vec::new(), needs: Needs::default() })
 }
 
 /// Checks that a complete shader which was composed earlier reads the format that this library

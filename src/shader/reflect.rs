@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use naga::valid::{Capabilities, ValidationFlags, Validator};
-use naga::{AddressSpace, Block, Module, Statement};
+use naga::{AddressSpace, Block, Expression, Function, Handle, Module, Span, Statement, TypeInner};
 
-use super::ShaderError;
+use super::{QueryConfig, ShaderError};
 
 /// One entry point.
 pub(super) struct Entry {
@@ -15,10 +15,19 @@ pub(super) struct Entry {
     pub invocations: Option<u32>,
     /// The workgroup memory that the caller's own variables take, unless a size is overridden.
     pub workgroup_bytes: Option<u32>,
+    pub workgroup_size: [u32; 3],
+    pub storage_buffers: u32,
+    pub uniform_buffers: u32,
     /// The bind group of each resource that it uses.
     pub groups: Vec<u32>,
     /// The names of the functions that it calls, directly or not.
     pub calls: HashSet<String>,
+}
+
+impl Entry {
+    pub fn traces_with(&self, query: &QueryConfig) -> bool {
+        self.calls.contains(&format!("{}__walk", query.name))
+    }
 }
 
 /// The module of `source`, whose first `own_bytes` are the caller's.
@@ -65,6 +74,8 @@ pub(super) fn entries(
                 matches!(inner, naga::TypeInner::Array { size: naga::ArraySize::Pending(_), .. });
             (!is_overridden).then(|| inner.size(module.to_ctx()).next_multiple_of(16))
         });
+        let count =
+            |is: fn(AddressSpace) -> bool| used().filter(|(_, v)| is(v.space)).count() as u32;
         let mut calls = HashSet::new();
         collect_calls(module, &entry.function.body, &mut calls);
         let invocations = entry.workgroup_size.into_iter().fold(1, u32::saturating_mul);
@@ -75,6 +86,9 @@ pub(super) fn entries(
             workgroup_bytes: sizes
                 .into_iter()
                 .try_fold(0u32, |sum, size| Some(sum.saturating_add(size?))),
+            workgroup_size: entry.workgroup_size,
+            storage_buffers: count(|space| matches!(space, AddressSpace::Storage { .. })),
+            uniform_buffers: count(|space| space == AddressSpace::Uniform),
             groups: used()
                 .filter_map(|(_, variable)| Some(variable.binding.as_ref()?.group))
                 .collect(),
@@ -93,19 +107,69 @@ pub(super) fn constant(module: &Module, name: &str) -> Option<u32> {
     }
 }
 
-fn own_line(
-    source: &str,
-    own_bytes: usize,
-    spans: impl Iterator<Item = naga::Span>,
-) -> Option<u32> {
+fn own_line(source: &str, own_bytes: usize, spans: impl Iterator<Item = Span>) -> Option<u32> {
     let mut own = spans.filter(|span| span.to_range().is_some_and(|range| range.start < own_bytes));
     own.next().map(|span| span.location(source).line_number)
 }
 
+/// Refuses `&queries[i]` and `&record.query`, and the same for a hook's state or a payload. naga 31
+/// validates such an argument, and then panics when a pipeline is made.
+pub(super) fn check_pointers(
+    module: &Module,
+    source: &str,
+    own_bytes: usize,
+) -> Result<(), ShaderError> {
+    let traces = |callee: &Function| {
+        let mut called = HashSet::new();
+        collect_calls(module, &callee.body, &mut called);
+        let takes_query = callee.arguments.iter().any(|a| match module.types[a.ty].inner {
+            TypeInner::Pointer { base, .. } => {
+                module.types[base].name.as_deref() == Some("XboxRayQuery")
+            }
+            _ => false,
+        });
+        takes_query || called.iter().chain(&callee.name).any(|name| name.starts_with("xrq_"))
+    };
+    let functions = module.functions.iter().map(|(_, function)| function);
+    for function in functions.chain(module.entry_points.iter().map(|entry| &entry.function)) {
+        for (callee, arguments, span) in calls_in(&function.body) {
+            let callee = &module.functions[callee];
+            let is_partial = arguments.iter().zip(&callee.arguments).any(|(&given, declared)| {
+                matches!(module.types[declared.ty].inner, TypeInner::Pointer { .. })
+                    && matches!(
+                        function.expressions[given],
+                        Expression::Access { .. } | Expression::AccessIndex { .. }
+                    )
+            });
+            if is_partial
+                && traces(callee)
+                && let Some(line) = own_line(source, own_bytes, [span].into_iter())
+            {
+                let function = callee.name.clone().unwrap_or_default();
+                return Err(ShaderError::PartialPointer { function, line });
+            }
+        }
+    }
+    Ok(())
+}
+
 fn collect_calls(module: &Module, body: &Block, calls: &mut HashSet<String>) {
-    let mut blocks = vec![body];
+    let mut bodies = vec![body];
+    while let Some(body) = bodies.pop() {
+        for (function, ..) in calls_in(body) {
+            let function = &module.functions[function];
+            if calls.insert(function.name.clone().unwrap_or_default()) {
+                bodies.push(&function.body);
+            }
+        }
+    }
+}
+
+/// The calls that `body` itself makes, each with its arguments and its place.
+fn calls_in(body: &Block) -> Vec<(Handle<Function>, &[Handle<Expression>], Span)> {
+    let (mut blocks, mut calls) = (vec![body], Vec::new());
     while let Some(block) = blocks.pop() {
-        for statement in block {
+        for (statement, span) in block.span_iter() {
             match statement {
                 Statement::Block(block) => blocks.push(block),
                 Statement::If { accept, reject, .. } => blocks.extend([accept, reject]),
@@ -113,14 +177,12 @@ fn collect_calls(module: &Module, body: &Block, calls: &mut HashSet<String>) {
                 Statement::Switch { cases, .. } => {
                     blocks.extend(cases.iter().map(|case| &case.body))
                 }
-                Statement::Call { function, .. } => {
-                    let function = &module.functions[*function];
-                    if calls.insert(function.name.clone().unwrap_or_default()) {
-                        blocks.push(&function.body);
-                    }
+                Statement::Call { function, arguments, .. } => {
+                    calls.push((*function, &arguments[..], *span));
                 }
                 _ => {}
             }
         }
     }
+    calls
 }

@@ -77,6 +77,5 @@ fn users<'a>(
     entries: &'a [Entry],
     query: &QueryConfig,
 ) -> impl Iterator<Item = &'a Entry> + use<'a> {
-    let walk = format!("{}__walk", query.name);
-    entries.iter().filter(move |entry| entry.calls.contains(&walk))
+    entries.iter().filter(|entry| entry.traces_with(query)).collect::<Vec<_>>().into_iter()
 }

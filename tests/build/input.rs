@@ -146,7 +146,10 @@ fn short_buffers_are_refused_without_overflow() {
         assert_eq!(error, BuildError::BufferTooShort { geometry: 1, needed_bytes, size_bytes: 36 });
     }
     assert_eq!(
-        Blas::build_boxes(&[Boxes::new(&UNIT)], &BuildOptions::default()),
+        Blas::build_boxes(
+            &[Boxes { count: 2, bytes: bytemuck::cast_slice(&UNIT), ..Boxes::new(&[Aabb::EMPTY]) }],
+            &BuildOptions::default()
+        ),
         Err(BuildError::BufferTooShort { geometry: 0, needed_bytes: 48, size_bytes: 36 })
     );
 }
@@ -198,4 +201,58 @@ fn the_split_budget_must_be_finite_and_not_negative() {
         let result = Blas::build(&[], &BuildOptions { split_budget, ..BuildOptions::offline() });
         assert!(matches!(result, Err(BuildError::InvalidSplitBudget { .. })));
     }
+}
+
+fn only_triangle(triangles: Triangles<'_>) -> [[f32; 3]; 3] {
+    let blas = Blas::build(&[triangles], &BuildOptions::default()).unwrap();
+    let [xrq::format::Primitive { shape: xrq::format::Shape::Triangle(corners), .. }] =
+        blas.primitives()[..]
+    else {
+        panic!("it has not one triangle");
+    };
+    corners.map(Into::into)
+}
+
+#[test]
+fn positions_in_f64_are_transformed_and_then_rounded() {
+    let unit = [[0f64, 0., 0.], [1., 0., 0.], [0., 1., 0.]];
+    let expected = [[0f32, 0., 0.], [1., 0., 0.], [0., 1., 0.]];
+    assert_eq!(only_triangle(Triangles::unindexed(&unit)), expected);
+
+    let surveyed = unit.map(|p| xrq::glam::DVec3::from(p) * 0.125 + 4_000_000.0625);
+    let transform = Some(xrq::glam::Affine3A::from_translation(Vec3::splat(-4e6)));
+    let shifted = only_triangle(Triangles { transform, ..Triangles::unindexed(&surveyed) });
+    assert_eq!(shifted, expected.map(|p| p.map(|x| x * 0.125 + 0.0625)));
+
+    let vast = unit.map(|p| p.map(|x| x * 1e300));
+    let refused = Blas::build(&[Triangles::unindexed(&vast)], &BuildOptions::default());
+    assert!(matches!(refused, Err(BuildError::CoordinateOutOfRange { .. })), "{refused:?}");
+}
+
+#[test]
+fn a_vertex_type_says_where_its_position_is() {
+    #[repr(C)]
+    #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+    struct Coloured([u32; 2], [f64; 3]);
+    impl xrq::Vertex for Coloured {
+        const FORMAT: xrq::VertexFormat = xrq::VertexFormat::Float64x3;
+        const OFFSET_BYTES: usize = 8;
+    }
+    let vertices = UNIT.map(|p| Coloured([7; 2], p.as_dvec3().into()));
+    assert_eq!(only_triangle(Triangles::unindexed(&vertices)), UNIT.map(<[f32; 3]>::from));
+}
+
+#[test]
+fn whatever_a_build_leaves_out_is_counted() {
+    let mut corners = [UNIT; 5];
+    (corners[0][1].x, corners[1][2].z, corners[3][0]) = (f32::NAN, f32::INFINITY, UNIT[1]);
+    let geometries = [Triangles::unindexed(corners.as_flattened()); 2];
+    for (options, count) in
+        [(BuildOptions::default(), 6), (BuildOptions::offline(), 6), (BuildOptions::updatable(), 4)]
+    {
+        assert_eq!(Blas::build(&geometries, &options).unwrap().inactive_count(), count);
+    }
+    let boxes = [Aabb::new(Vec3::NAN, Vec3::ONE), Aabb::new(Vec3::ZERO, Vec3::ONE)];
+    let blas = Blas::build_boxes(&[Boxes::new(&boxes)], &BuildOptions::default()).unwrap();
+    assert_eq!(blas.inactive_count(), 1);
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use xrq::format::{Kind, Link, Node, TriangleRecord};
-use xrq::glam::{DVec3, Vec3};
+use xrq::glam::Vec3;
 use xrq::{Aabb, Archive, Blas};
 
 pub type Triangle = [Vec3; 3];
@@ -80,7 +80,7 @@ pub struct Contents {
     pub pairs: usize,
     pub opaque_geometries: BTreeSet<usize>,
     /// For each geometry and triangle present, the box of each leaf with it, and its margin there.
-    pub places: HashMap<(usize, usize), Vec<(Aabb, f32)>>,
+    pub places: HashMap<(usize, usize), Vec<(Aabb, Vec3)>>,
 }
 
 impl Contents {
@@ -115,6 +115,8 @@ pub fn check(blas: &Blas, geometries: &[&[Triangle]]) -> Contents {
             let halves = [Some(first), second].into_iter().flatten();
             let whole = Aabb::of_points(halves.clone().flat_map(|half| half.corners));
             let margin = whole.extent().max_element() * TriangleRecord::MARGIN;
+            // A flat record's errors stay in its plane.
+            let margin = whole.extent().map(|side| if side == 0.0 { 0.0 } else { margin });
             for half in halves {
                 let name = (half.info.geometry() as usize, half.primitive as usize);
                 let order = half.info.corners();
@@ -129,7 +131,12 @@ pub fn check(blas: &Blas, geometries: &[&[Triangle]]) -> Contents {
         let triangle = geometries[geometry][primitive];
         match places[..] {
             [(bounds, margin)] => {
-                assert!(contains(bounds, Aabb::of_points(triangle).padded(margin)))
+                let padded = |axis: usize| Aabb::of_points(triangle).padded(margin[axis]);
+                let low = [0, 1, 2].map(|axis| padded(axis).min[axis]);
+                assert!(contains(
+                    bounds,
+                    Aabb::new(low, [0, 1, 2].map(|axis| padded(axis).max[axis]))
+                ))
             }
             _ => assert_covered(triangle, places),
         }
@@ -138,16 +145,16 @@ pub fn check(blas: &Blas, geometries: &[&[Triangle]]) -> Contents {
 }
 
 /// Each point of a grid on the triangle lies in some box, at least the margin from its faces.
-fn assert_covered(triangle: Triangle, places: &[(Aabb, f32)]) {
+fn assert_covered(triangle: Triangle, places: &[(Aabb, Vec3)]) {
     const STEPS: u32 = 16;
     let [a, b, c] = triangle.map(|corner| corner.as_dvec3());
     for (i, j) in (0..=STEPS).flat_map(|i| (0..=STEPS - i).map(move |j| (i, j))) {
         let point =
             (a * f64::from(i) + b * f64::from(j) + c * f64::from(STEPS - i - j)) / f64::from(STEPS);
-        let holds = |&(bounds, margin): &(Aabb, f32)| {
+        let holds = |&(bounds, margin): &(Aabb, Vec3)| {
             let room = (point - bounds.min.as_dvec3()).min(bounds.max.as_dvec3() - point);
             // The margin is twice what rays need, and adding it to a tiny face costs it one rounding.
-            room.cmpge(DVec3::splat(margin.next_down().into())).all()
+            room.cmpge(margin.map(f32::next_down).as_dvec3()).all()
         };
         assert!(places.iter().any(holds), "{point} of {triangle:?} is in no leaf");
     }

@@ -187,10 +187,10 @@ fn each_ray_type_runs_only_the_shaders_of_its_payload() {
 }
 
 #[test]
-fn an_invalid_ray_misses_and_is_reported() {
+fn an_invalid_ray_runs_no_miss_shader_and_is_reported() {
     let source =
         "fn main() { keep(shoot(0u, XRQ_RAY_FLAG_FORCE_OPAQUE | XRQ_RAY_FLAG_FORCE_NON_OPAQUE)); }";
-    assert_eq!(rig(source, &[]).dispatch([1; 3]), (vec![[-1., 50., 0., 0.]], Faults::INVALID_RAY));
+    assert_eq!(rig(source, &[]).dispatch([1; 3]), (vec![[0.; 4]], Faults::INVALID_RAY));
 }
 
 #[test]

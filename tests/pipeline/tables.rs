@@ -67,13 +67,26 @@ fn p4_records_change_between_the_dispatches_of_one_encoder() {
 }
 
 #[test]
-fn uploads_in_a_dropped_encoder_can_be_made_again() {
+fn uploads_in_an_encoder_that_is_kept_unsubmitted_can_be_made_again() {
     let mut rig = plain();
     let device = rig.gpu.device.clone();
     let (values, _) = rig.record(1, |pipeline, encoder, groups| {
         let mut dropped = device.create_command_encoder(&Default::default());
         pipeline.dispatch_rays(&mut dropped, groups, [1, 1, 1]).unwrap();
         pipeline.forget_uploads();
+        pipeline.dispatch_rays(encoder, groups, [1, 1, 1]).unwrap();
+    });
+    assert_eq!(values, [[1., 1., 0., 0.]]);
+}
+
+#[test]
+fn uploads_in_a_dropped_encoder_are_made_again_unasked() {
+    let mut rig = plain();
+    let device = rig.gpu.device.clone();
+    let (values, _) = rig.record(1, |pipeline, encoder, groups| {
+        let mut dropped = device.create_command_encoder(&Default::default());
+        pipeline.dispatch_rays(&mut dropped, groups, [1, 1, 1]).unwrap();
+        drop(dropped);
         pipeline.dispatch_rays(encoder, groups, [1, 1, 1]).unwrap();
     });
     assert_eq!(values, [[1., 1., 0., 0.]]);

@@ -260,7 +260,8 @@ fn no_command_replaces_its_input() {
 fn the_yardstick_for_two_levels_still_fits_the_header() {
     let desk = Desk::new();
     // So far away, nearly every ray misses at once.
-    let report = desk.succeed("bench table.obj --form blas-only --rounds 5 --eye 0,900,900");
+    let report =
+        desk.succeed("bench table.obj --form blas-only --wall-clock --rounds 5 --eye 0,900,900");
     assert!(report.contains("diffuse"), "{report}");
 }
 
@@ -320,16 +321,24 @@ fn shader_prints_a_header_that_a_users_text_can_follow() {
         assert!(header.contains(part), "{part}");
     }
     assert!(Desk::new().succeed("shader --variant coherent").starts_with("enable subgroups;"));
-    assert!(!Desk::new().succeed("shader --private-stack").contains("var<workgroup>"));
+    assert!(header.contains("var<workgroup>"));
+    for options in ["", "--private-stack --workgroup-size 64"] {
+        assert!(!Desk::new().succeed(&format!("shader {options}")).contains("var<workgroup>"));
+    }
 }
 
 #[test]
 fn doctor_prints_the_adapter_and_a_table() {
     let report = Desk::new().succeed("doctor interval_ends many_copies_of_a_triangle");
     let info = xrq::blocking::adapter().unwrap().get_info();
-    for part in
-        [&info.name, &info.driver_info, "max_buffer_size: ", "| cpu ", "\n2 passed, 0 failed\n"]
-    {
+    for part in [
+        &info.name,
+        &info.driver_info,
+        "max_buffer_size: ",
+        "on the GPU: enough",
+        "| cpu ",
+        "\n2 passed, 0 failed\n",
+    ] {
         assert!(report.contains(part), "{part}: {report}");
     }
     let row = |name| report.lines().find(|line| line.contains(name)).unwrap();

@@ -51,6 +51,11 @@ tests![
     replaced_mesh_is_still_culled,
     mesh_in_a_shared_buffer,
     interval_ends,
+    wide_ground_keeps_distances,
+    rays_climb_from_a_wide_ground,
+    origin_on_a_surface_misses_it,
+    road_keeps_small_shadows,
+    depth_buffer_ignores_far_geometry,
     shared_edge_sweep_never_leaks,
     closed_meshes_never_leak,
 ];

@@ -3,6 +3,7 @@
 #![cfg(feature = "gpu")]
 
 mod archive;
+mod backends;
 mod batch;
 mod browser;
 mod chromium;
@@ -10,13 +11,18 @@ mod chromium;
 mod cli;
 mod compose;
 mod device;
+mod encoders;
 mod hard_cases;
 mod large;
+mod limits;
 mod loop_limit;
+mod memory;
+mod misuse;
 mod moving;
 mod recovery;
 mod rig;
 mod scene;
+mod shaders;
 mod steps;
 mod upload;
 #[cfg(feature = "cli")]

@@ -239,7 +239,10 @@ fn what_the_gpu_built_survives_growth_and_a_new_device_asks_for_it_again() {
     scene.forget_device();
     let other = open(wgpu::Limits::default());
     let error = other.prepare(&mut scene).unwrap_err().to_string();
-    assert!(error.contains(&format!("BLAS {}: call `refit_from`", blases[0].id())), "{error}");
+    assert!(
+        error.contains(&format!("BLAS {} ", blases[0].id())) && error.contains("`refit_from`"),
+        "{error}"
+    );
     let moved = storage_buffer(&other.device, &corners_at(3.0)).unwrap();
     scene.refit_from(blases[0], &[whole(&moved)]).unwrap();
     let hits = other.trace(&tracer(&other), &mut scene, &Batch::new(tlas), &[UP]).unwrap();

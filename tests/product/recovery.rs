@@ -3,9 +3,8 @@
 use xrq::blocking::Gpu;
 use xrq::glam::{Affine3A, Vec3};
 use xrq::{
-    Batch, Blas, BlasHandle, BuildOptions, GpuInstance, GpuTriangles, GpuVertices, Instance,
-    Positions, Scene, SceneError, TlasHandle, TlasOptions, TlasUpdate, TraceError, Triangles,
-    storage_buffer,
+    GpuInstance, GpuTriangles, GpuVertices, Instance, Positions, Scene, SceneError, TlasOptions,
+    TlasUpdate, TraceError, storage_buffer,
 };
 
 use crate::rig::*;
@@ -14,25 +13,6 @@ const SMALL: u64 = 1 << 20;
 
 fn small_device() -> Gpu {
     open(wgpu::Limits { max_storage_buffer_binding_size: SMALL, ..Default::default() })
-}
-
-fn updatable(corners: &[Vec3]) -> Blas {
-    Blas::build(&[Triangles::unindexed(corners).opaque()], &BuildOptions::updatable()).unwrap()
-}
-
-fn triangle(buffer: &wgpu::Buffer) -> GpuVertices<'_> {
-    GpuVertices::new(buffer.slice(..36), 12)
-}
-
-fn built_on_gpu(buffer: &wgpu::Buffer) -> (Scene, BlasHandle, TlasHandle) {
-    let mut scene = Scene::new();
-    let blas = scene.add_gpu_blas(&[GpuTriangles::unindexed(triangle(buffer)).opaque()]).unwrap();
-    let tlas = scene.add_tlas(&[Instance::new(blas, Affine3A::IDENTITY)]).unwrap();
-    (scene, blas, tlas)
-}
-
-fn depth(gpu: &Gpu, scene: &mut Scene, tlas: TlasHandle) -> f32 {
-    gpu.trace(&tracer(gpu), scene, &Batch::new(tlas), &[UP]).unwrap()[0].t
 }
 
 fn refusal(gpu: &Gpu, scene: &mut Scene) -> SceneError {
@@ -48,8 +28,14 @@ fn a_refused_prepare_keeps_what_the_gpu_built() {
     let other = scene.add_blas(&updatable(&corners_at(1.0))).unwrap();
     gpu.prepare(&mut scene).unwrap();
 
-    scene.refit_from(other, &[triangle(&gpu.zeroed::<u32>(SMALL as usize))]).unwrap();
+    let vast = gpu.zeroed::<u32>(SMALL as usize);
+    assert_fails!(
+        scene.refit_from(other, &[GpuVertices::new(vast.slice(..), 12)]),
+        SceneError::DeviceLimit { .. }
+    );
+    let large = scene.add_blas(&layers(40_000)).unwrap();
     assert!(matches!(refusal(&gpu, &mut scene), SceneError::DeviceLimit { .. }));
+    scene.remove_blas(large).unwrap();
     scene.refit_from(other, &[triangle(&corners)]).unwrap();
     assert_eq!(depth(&gpu, &mut scene, tlas), 2.0);
 }
@@ -124,6 +110,11 @@ fn an_instance_that_a_refit_took_out_of_range_blocks_nothing() {
     scene.set_mask(tlas, 0, 1).unwrap();
     assert_eq!(on_gpu(&mut scene, tlas, &[UP])[0].instance, 63);
     assert_eq!(scene.inactive_instances(tlas).unwrap(), [0]);
+    assert_eq!(GPU.prepare(&mut scene).unwrap().instances_out_of_range, 1);
+    scene.refit(grown, &[Positions::new(&corners_at(1.0))]).unwrap();
+    assert_eq!(scene.out_of_range_count(), 0);
+    scene.refit(grown, &[Positions::new(&corners_at(1e12))]).unwrap();
+    assert_eq!(scene.out_of_range_count(), 1);
     let corners = storage_buffer(&GPU.device, &corners_at(1e-10)).unwrap();
     scene.refit_from(grown, &[triangle(&corners)]).unwrap();
     assert_eq!(on_gpu(&mut scene, tlas, &[UP])[0].instance, 0);

@@ -9,8 +9,8 @@ use xrq::doctor::Doctor;
 use xrq::glam::{Affine3A, Quat, Vec2, Vec3, vec3};
 use xrq::model::{AlphaImage, AlphaMask, Mesh, Model, Part, Placement, Wrap};
 use xrq::{
-    Batch, BatchConfig, BatchTracer, Blas, BuildOptions, Hit, Instance, Ray, Scene, TlasHandle,
-    TraceOptions, Triangles, Variant,
+    Batch, BatchConfig, BatchTracer, Blas, BlasHandle, BuildOptions, GpuTriangles, GpuVertices,
+    Hit, Instance, Ray, Scene, TlasHandle, TraceOptions, Triangles, Variant,
 };
 
 pub static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::new().unwrap());
@@ -151,4 +151,41 @@ pub fn holed_model() -> Model {
         images: vec![AlphaImage { width: 2, height: 1, texels: vec![0, 255] }],
         ..Model::default()
     }
+}
+
+pub fn updatable(corners: &[Vec3]) -> Blas {
+    Blas::build(&[Triangles::unindexed(corners).opaque()], &BuildOptions::updatable()).unwrap()
+}
+
+/// The first three vertices in `buffer`.
+pub fn triangle(buffer: &wgpu::Buffer) -> GpuVertices<'_> {
+    GpuVertices::new(buffer.slice(..36), 12)
+}
+
+pub fn built_on_gpu(buffer: &wgpu::Buffer) -> (Scene, BlasHandle, TlasHandle) {
+    let mut scene = Scene::new();
+    let blas = scene.add_gpu_blas(&[GpuTriangles::unindexed(triangle(buffer)).opaque()]).unwrap();
+    let tlas = scene.add_tlas(&[Instance::new(blas, Affine3A::IDENTITY)]).unwrap();
+    (scene, blas, tlas)
+}
+
+/// Where [`UP`] hits.
+pub fn depth(gpu: &Gpu, scene: &mut Scene, tlas: TlasHandle) -> f32 {
+    gpu.trace(&tracer(gpu), scene, &Batch::new(tlas), &[UP]).unwrap()[0].t
+}
+
+pub fn encoder(gpu: &Gpu) -> wgpu::CommandEncoder {
+    gpu.device.create_command_encoder(&Default::default())
+}
+
+/// Runs one workgroup, and waits for it.
+pub fn dispatch(pipeline: &wgpu::ComputePipeline, group: &wgpu::BindGroup) {
+    GPU.submit(|encoder| {
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        pass.set_pipeline(pipeline);
+        pass.set_bind_group(0, group, &[]);
+        pass.dispatch_workgroups(1, 1, 1);
+        Ok(())
+    })
+    .unwrap();
 }

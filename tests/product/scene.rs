@@ -207,7 +207,10 @@ fn change_and_compare(rng: &mut Rng, count: usize, options: TlasOptions) -> usiz
                 }
             }
         }
-        let rays = random_rays(rng, 128, 3.0);
+        // An origin within rounding of a triangle may count as on it.
+        let rays =
+            random_rays(rng, 128, 3.0).into_iter().map(|ray| xrq::Ray { t_min: 1e-6, ..ray });
+        let rays: Vec<_> = rays.collect();
         let fresh = scene.add_tlas(&instances).unwrap();
         let expected = on_cpu(&scene, fresh, &rays);
         assert_eq!(scene.inactive_instances(tlas), scene.inactive_instances(fresh));

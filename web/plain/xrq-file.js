@@ -44,7 +44,8 @@ export function readXrq(buffer, header) {
     throw new Error("it is not an .xrq file");
   }
   const version = /const XRQ_FORMAT_VERSION\b[^=]*= (\w+?)u?;/.exec(header)?.[1];
-  if (words[2] !== Number(version)) {
+  // A file of version 2 has the rows of version 1, and more at its end.
+  if ((words[2] === 2 ? 1 : words[2]) !== Number(version)) {
     throw new Error(`it has format version ${words[2]}, and the header reads ${Number(version) || "none"}`);
   }
   if (crc32(bytes.subarray(0, -4)) !== words.at(-1)) {

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
+use xrq::DeviceWork;
 use xrq::blocking::{Gpu, adapter};
 use xrq::doctor::{CASES, Case, Doctor, Outcome};
 
@@ -57,10 +58,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         failed += usize::from(failures.len() > before);
     }
 
-    writeln!(
-        out,
-        "\nEach case ran with all three builders; no-multibox must refuse the offline one."
-    )?;
+    let builders = match DeviceWork::Updates.check(&adapter.limits()) {
+        Ok(()) => "all three builders",
+        Err(_) => "the host's two builders",
+    };
+    writeln!(out, "\nEach case ran with {builders}; no-multibox must refuse the offline one.")?;
     if any_cut {
         writeln!(
             out,
@@ -87,13 +89,14 @@ fn describe(out: &mut impl Write, adapter: &wgpu::Adapter) -> Result<()> {
     for (name, value) in [
         ("max_storage_buffer_binding_size", limits.max_storage_buffer_binding_size),
         ("max_buffer_size", limits.max_buffer_size),
-        ("max_compute_workgroup_storage_size", limits.max_compute_workgroup_storage_size.into()),
-        (
-            "max_compute_invocations_per_workgroup",
-            limits.max_compute_invocations_per_workgroup.into(),
-        ),
     ] {
         writeln!(out, "- {name}: {value}")?;
+    }
+    for work in DeviceWork::ALL {
+        match work.check(&limits) {
+            Ok(()) => writeln!(out, "- Limits for {}: enough", work.name())?,
+            Err(error) => writeln!(out, "- Limits: {error}")?,
+        }
     }
     Ok(())
 }

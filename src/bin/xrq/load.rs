@@ -169,6 +169,12 @@ impl Source {
             open_instances.unwrap_or(model.tlas_options.open_instances);
         let (scene, tlas) = model.to_scene().context(self.name.clone())?;
         let build_time = start.elapsed();
+        if let count @ 1.. = model.blases.iter().map(xrq::Blas::inactive_count).sum::<usize>() {
+            eprintln!(
+                "{}: {count} triangles are not finite, are out of range or have no area, and cannot be hit",
+                self.name
+            );
+        }
         if let inactive @ [first, ..] = &scene.inactive_instances(tlas)?[..] {
             let count = inactive.len();
             eprintln!(

@@ -108,11 +108,6 @@ pub fn build(gpu: &Gpu, model: &Model) -> Result<(BuiltModel, (Scene, TlasHandle
     let snapshot = gpu.receive(|encoder| scene.snapshot(encoder))?;
     let blases =
         blases.into_iter().map(|blas| snapshot.blas(blas)).collect::<Result<Vec<_>, _>>()?;
-    if let unusable @ 1.. = blases.iter().map(xrq::Blas::inactive_count).sum::<usize>() {
-        eprintln!(
-            "warning: {unusable} triangles are not finite or out of range, and cannot be hit"
-        );
-    }
     let (camera, origin) = (model.camera, model.origin);
     Ok((
         BuiltModel {

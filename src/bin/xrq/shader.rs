@@ -1,6 +1,7 @@
-//! `xrq shader`: prints the header.
+//! `xrq shader`: prints the header, alone or after the caller's WGSL.
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use xrq::{Hooks, QueryConfig, RayFlags, ShaderConfig, StackStorage, Target};
@@ -9,6 +10,8 @@ use crate::options::QueryOptions;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Your WGSL. It is checked, and printed with the header after it.
+    source: Option<PathBuf>,
     /// The prefix of the query's functions.
     #[arg(long, default_value = "xrq")]
     name: String,
@@ -23,10 +26,10 @@ pub struct Arguments {
     /// The binding of the scene's buffer.
     #[arg(long, default_value_t = 0)]
     binding: u32,
-    /// The most invocations in a workgroup that traces.
-    #[arg(long, value_name = "N", default_value_t = 64)]
-    workgroup_size: u32,
-    /// Keep the stack in private memory, as every stage but compute must.
+    /// Keep the stack in workgroup memory, for compute workgroups of up to N invocations.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    workgroup_size: Option<u32>,
+    /// Keep the stack in private memory, even with SOURCE or --workgroup-size.
     #[arg(long)]
     private_stack: bool,
     /// Your InlineAHS function.
@@ -80,13 +83,21 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         group: *group,
         binding: *binding,
         queries: vec![query],
-        workgroup_size: Some(arguments.workgroup_size),
+        workgroup_size: arguments.workgroup_size,
         subgroups: true,
         capture: arguments.capture,
         target: if arguments.native { Target::Native } else { Target::Browser },
         ..ShaderConfig::default()
     };
-    let header = xrq::header(&config, arguments.iterations)?;
     let alpha = if arguments.alpha { xrq::model::AlphaTable::WGSL } else { "" };
-    Ok(write!(std::io::stdout(), "{}{alpha}", header.source())?)
+    let text = match &arguments.source {
+        Some(path) => {
+            let name = || path.display().to_string();
+            let source = std::fs::read_to_string(path).with_context(name)?;
+            let shader = xrq::compose(&config, &format!("{source}\n{alpha}"));
+            shader.with_context(name)?.source().to_owned()
+        }
+        None => xrq::header(&config, arguments.iterations)?.source().to_owned() + alpha,
+    };
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
 }

@@ -179,7 +179,7 @@ impl Hardware {
             self.buffer = buffer(device, (2 * size_bytes).min(allowed), STORAGE);
             self.table.overwrite(0..self.table.rows().len() as u32);
         }
-        let changes = self.table.take_changes();
+        let changes = self.table.take_changes().written;
         staging.send(encoder, self.table.rows(), &changes, &self.buffer)?;
         Ok(grows)
     }

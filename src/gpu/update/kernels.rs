@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::plan::{Buffers, Kernel, Plan, STEP_ROWS};
+use super::source::Span;
 use crate::SceneError;
 use crate::format::{ROW_BYTES, Row};
 use crate::gpu::buffers::{buffer, largest_binding};
@@ -26,7 +27,7 @@ pub const UPDATE_WGSL: &str = concat!(
 /// Dispatches are folded into rows of this many workgroups, to stay within every device's limit.
 pub(crate) const GROUPS_ACROSS: u32 = 1 << 15;
 
-/// A bind group of the caller's buffers is kept for this many batches after its last use, so that
+/// A bind group of the caller's buffers is kept for this many calls of `prepare` after its last use, so that
 /// buffers which take turns keep theirs.
 const KEPT_BATCHES: u64 = 8;
 
@@ -78,6 +79,17 @@ impl Kernels {
         }
     }
 
+    /// Counts a call of `prepare`, and lets go of the caller's buffers that are no longer used.
+    pub fn age(&mut self) {
+        self.batches += 1;
+        self.sources.retain(|_, (_, last_use)| *last_use + KEPT_BATCHES > self.batches);
+    }
+
+    /// Has the next table sent even if it is the last one.
+    pub fn forget_table(&mut self) {
+        self.table.clear();
+    }
+
     /// Records `plan` against the `scene` buffer, and says how many bytes that sent.
     pub fn record(
         &mut self,
@@ -96,7 +108,6 @@ impl Kernels {
             encoder.clear_buffer(&totals, 0, Some(totals_bytes));
         }
 
-        self.batches += 1;
         let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
             label: Some("xrq update"),
             timestamp_writes: None,
@@ -115,7 +126,6 @@ impl Kernels {
                 sides,
             );
         }
-        self.sources.retain(|_, (_, last_use)| *last_use + KEPT_BATCHES > self.batches);
         Ok(sent)
     }
 
@@ -165,7 +175,7 @@ impl Kernels {
                 bind_group(
                     &self.device,
                     &self.layouts[1],
-                    buffers.each_ref().map(wgpu::Buffer::as_entire_buffer_binding),
+                    buffers.each_ref().map(Span::as_binding),
                 ),
                 0,
             )

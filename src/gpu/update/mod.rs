@@ -13,11 +13,11 @@ pub(super) use plan::Plan;
 use source::Source;
 pub use source::{GpuTriangles, GpuVertices};
 
-use crate::format::{Node, Parts, Row};
+use crate::format::{Node, Parts, Row, Transforms};
 use crate::limits::{MAX_GEOMETRIES, MAX_INSTANCES, MAX_PRIMITIVES};
 use crate::scene::{BlasEntry, Owner, most_nodes};
 use crate::{
-    Aabb, BlasHandle, BuildError, GpuInstance, Instance, Scene, SceneError, TlasHandle,
+    Aabb, BlasHandle, BuildError, DeviceWork, GpuInstance, Instance, Scene, SceneError, TlasHandle,
     TlasOptions, TlasUpdate,
 };
 
@@ -33,18 +33,24 @@ impl Scene {
         blas: BlasHandle,
         geometries: &[GpuVertices<'_>],
     ) -> Result<(), SceneError> {
-        let entry = self.blases.get_mut(&blas).ok_or(SceneError::StaleBlas)?;
+        let entry = self.blas_entry(blas)?;
         let BlasEntry { parts, owner, .. } = *entry;
         parts.check_refit(geometries.len())?;
         let is_procedural = parts.sources == parts.user_data && parts.leaves < parts.sources;
-        let sources = geometries
-            .iter()
-            .enumerate()
-            .map(|(index, vertices)| vertices.source(index, is_procedural));
-        self.pending.add(blas, entry, false, sources)?;
+        let source = |(index, vertices): (usize, &GpuVertices<'_>)| {
+            let transform = vertices.transform.or(entry.transforms.get(&(index as u32)).copied());
+            GpuVertices { transform, ..*vertices }.source(index, is_procedural)
+        };
+        let sources: Vec<_> =
+            geometries.iter().enumerate().map(source).collect::<Result<_, _>>()?;
+        self.check_device(&sources)?;
+        let transforms = transforms_of(&sources);
+        let entry = self.blases.get_mut(&blas).ok_or(SceneError::StaleBlas)?;
+        self.pending.add(blas, entry, false, sources);
         if owner == Owner::Host {
             self.hand_over(blas).inspect_err(|_| self.pending.cancel(blas, &self.blases[&blas]))?;
         }
+        self.blases.entry(blas).and_modify(|entry| entry.transforms = transforms);
         self.blas_changed(blas);
         Ok(())
     }
@@ -56,6 +62,7 @@ impl Scene {
         geometries: &[GpuTriangles<'_>],
     ) -> Result<BlasHandle, SceneError> {
         let (sources, count) = build_sources(geometries)?;
+        self.check_device(&sources)?;
         let leaves = most_nodes(count) * Node::ROWS;
         let parts = Parts {
             leaves,
@@ -73,6 +80,7 @@ impl Scene {
         let blas = self.register(BlasEntry {
             rows,
             parts,
+            transforms: Transforms::new(),
             bounds,
             stack_need: u32::MAX,
             owner,
@@ -96,6 +104,7 @@ impl Scene {
         }
         parts.check_refit(geometries.len())?;
         let (sources, count) = build_sources(geometries)?;
+        self.check_device(&sources)?;
         if count > parts.primitive_count {
             return Err(SceneError::NoRoom { count, room: parts.primitive_count });
         }
@@ -107,6 +116,7 @@ impl Scene {
         &mut self,
         instances: &[Instance<BlasHandle>],
     ) -> Result<TlasHandle, SceneError> {
+        self.check_device(&[])?;
         self.new_tlas(instances, TlasOptions::default(), true)
     }
 
@@ -123,9 +133,18 @@ impl Scene {
         if count > MAX_INSTANCES {
             return Err(SceneError::TooManyInstances { count });
         }
+        self.check_device(&[])?;
         self.feed_from_buffer(tlas, count)?.request(update);
         self.pending.instances.insert(tlas, (instances.buffer().clone(), instances.offset()));
         Ok(())
+    }
+
+    /// Refuses work that the scene's device cannot do, before the scene changes. If it has none
+    /// yet, `prepare` will tell.
+    fn check_device(&self, sources: &[Source]) -> Result<(), SceneError> {
+        let Some(mirror) = &self.mirror else { return Ok(()) };
+        DeviceWork::Updates.check(&mirror.limits)?;
+        sources.iter().try_for_each(|source| source.windows(&mirror.limits).map(drop))
     }
 
     fn start_build(
@@ -136,8 +155,9 @@ impl Scene {
     ) -> Result<(), SceneError> {
         let entry = self.blases.get_mut(&blas).ok_or(SceneError::StaleBlas)?;
         let is_first = entry.work == usize::MAX;
-        self.pending.add(blas, entry, true, sources.into_iter().map(Ok))?;
-        for (row, four) in (blas.id() + entry.parts.user_data..).zip(geometries.chunks(4)) {
+        entry.transforms = transforms_of(&sources);
+        self.pending.add(blas, entry, true, sources);
+        for (row, four) in (blas.root_row() + entry.parts.user_data..).zip(geometries.chunks(4)) {
             let user_data: Row =
                 std::array::from_fn(|i| four.get(i).map_or(0, |geometry| geometry.user_data));
             // A rebuild seldom changes these, and each copy costs the host time.
@@ -148,6 +168,10 @@ impl Scene {
         self.blas_changed(blas);
         Ok(())
     }
+}
+
+fn transforms_of(sources: &[Source]) -> Transforms {
+    (0..).zip(sources).filter_map(|(index, source)| Some((index, source.transform?))).collect()
 }
 
 /// The sources for building `geometries`, and their number of triangles.

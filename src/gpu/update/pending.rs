@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::source::Source;
 use crate::format::Parts;
 use crate::scene::BlasEntry;
-use crate::{BlasHandle, SceneError, TlasHandle};
+use crate::{BlasHandle, TlasHandle};
 
 #[derive(Default)]
 pub(crate) struct Pending {
@@ -25,19 +25,15 @@ pub(super) struct Work {
 
 impl Pending {
     /// Notes a build or a refit of `blas`, with a source for each of its geometries, in place of any
-    /// that was noted before. On an error nothing has changed.
+    /// that was noted before.
     pub(super) fn add(
         &mut self,
         blas: BlasHandle,
         entry: &mut BlasEntry,
         builds: bool,
-        sources: impl Iterator<Item = Result<Source, SceneError>>,
-    ) -> Result<(), SceneError> {
+        sources: Vec<Source>,
+    ) {
         let first_source = self.sources.len();
-        for source in sources {
-            let source = source.inspect_err(|_| self.sources.truncate(first_source))?;
-            self.sources.push(source);
-        }
         let Some(work) = self.works.get_mut(entry.work).filter(|work| work.blas == blas) else {
             entry.work = self.works.len();
             self.works.push(Work {
@@ -47,15 +43,14 @@ impl Pending {
                 is_cancelled: false,
                 first_source,
             });
-            return Ok(());
+            return self.sources.extend(sources);
         };
-        for (index, new) in self.sources.split_off(first_source).into_iter().enumerate() {
+        for (index, new) in sources.into_iter().enumerate() {
             let old = &mut self.sources[work.first_source + index];
             // A build that has not been recorded yet takes a refit's vertices with its own indices.
             if work.builds && !builds { old.take_vertices(new) } else { *old = new }
         }
         (work.builds, work.is_cancelled) = (work.builds || builds, false);
-        Ok(())
     }
 
     pub fn cancel(&mut self, blas: BlasHandle, entry: &BlasEntry) {
@@ -74,6 +69,12 @@ impl Pending {
         let sources =
             |work: &Work| &self.sources[work.first_source..][..work.parts.geometry_count as usize];
         self.works.iter().filter(|work| !work.is_cancelled).map(move |work| (work, sources(work)))
+    }
+
+    /// The BLASes that wait, each with whether it is to be built; and the TLASes that wait for instances.
+    pub fn subjects(&self) -> (Vec<(BlasHandle, bool)>, Vec<TlasHandle>) {
+        let blases = self.blases().map(|(work, _)| (work.blas, work.builds));
+        (blases.collect(), self.instances.keys().copied().collect())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,11 +4,11 @@
 use std::collections::HashMap;
 
 use super::pending::Work;
-use super::source::Source;
+use super::source::{Source, Span};
 use crate::format::{Node, ROW_BYTES, Row};
 use crate::gpu::buffers::largest_binding;
 use crate::scene::most_nodes;
-use crate::{Scene, SceneError, TlasUpdate};
+use crate::{DeviceWork, Scene, SceneError, TlasUpdate};
 
 const GROUP_SIZE: u32 = 256;
 const TREE_ROWS: u32 = 3;
@@ -30,8 +30,8 @@ pub(super) enum Kernel {
     Climb,
 }
 
-/// A vertex buffer and an index buffer, which is the vertex buffer again where none is read.
-pub(super) type Buffers = [wgpu::Buffer; 2];
+/// The bindings of vertices and of indices, which is that of the vertices again where none are read.
+pub(super) type Buffers = [Span; 2];
 
 pub(super) struct Step {
     pub kernel: Kernel,
@@ -62,7 +62,7 @@ struct ByBuffers {
 
 impl ByBuffers {
     /// Adds `subject` unless it was the last one added, and gives the number of the buffers.
-    fn add(&mut self, buffers: [&wgpu::Buffer; 2], subject: Subject) -> u32 {
+    fn add(&mut self, buffers: [&Span; 2], subject: Subject) -> u32 {
         let last = self
             .lists
             .last()
@@ -97,8 +97,11 @@ impl Plan {
         self.table.clear();
         self.steps.clear();
         (self.items, self.builds) = (0, 0);
-        self.plan_blases(scene);
+        self.plan_blases(scene, limits)?;
         self.plan_tlases(scene);
+        if !self.steps.is_empty() {
+            DeviceWork::Updates.check(limits)?;
+        }
 
         // Each dispatch's parameters follow the table, where a uniform binding can start.
         let pitch =
@@ -111,9 +114,7 @@ impl Plan {
                 [self.items, 0, 0, 0],
             ]);
         }
-        let sources = self.steps.iter().flat_map(|step| &step.buffers).flatten();
-        let mut sizes = sources.map(wgpu::Buffer::size).chain(self.sizes());
-        sizes.try_for_each(|size| largest_binding(limits, size).map(drop))
+        self.sizes().into_iter().try_for_each(|size| largest_binding(limits, size).map(drop))
     }
 
     /// The bytes that the table, the scratch, the keys and the totals need.
@@ -131,7 +132,7 @@ impl Plan {
         self.steps.drain(..).count()
     }
 
-    fn plan_blases(&mut self, scene: &Scene) {
+    fn plan_blases(&mut self, scene: &Scene, limits: &wgpu::Limits) -> Result<(), SceneError> {
         let (mut gathers, mut fits) = (ByBuffers::default(), ByBuffers::default());
         let (mut builds, mut trees) = (Vec::new(), Vec::new());
         for (work, sources) in scene.pending.blases() {
@@ -140,13 +141,13 @@ impl Plan {
             builds.extend(work.builds.then_some((tree.0, count)));
             let mut first_triangle = 0;
             for source in sources {
-                let Source { vertices, indices, triangle_count, .. } = source;
-                if work.builds && *triangle_count > 0 {
-                    let indices = indices.as_ref().map_or(vertices, |(buffer, _)| buffer);
-                    gathers.add([vertices, indices], (self.table.len() as u32, *triangle_count));
+                let (windows, triangle_count) = (source.windows(limits)?, source.triangle_count);
+                let [vertices, indices] = &windows;
+                if work.builds && triangle_count > 0 {
+                    gathers.add([vertices, indices], (self.table.len() as u32, triangle_count));
                 }
                 let number = fits.add([vertices; 2], tree);
-                self.add_geometry(source, number, tree.0, first_triangle);
+                self.add_geometry(source, &windows, number, tree.0, first_triangle);
                 first_triangle += triangle_count;
             }
         }
@@ -155,6 +156,7 @@ impl Plan {
         self.dispatch_each(Kernel::FitBlas, fits);
         let spans = self.spans(&trees);
         self.dispatch(Kernel::Climb, spans, 0);
+        Ok(())
     }
 
     fn plan_tlases(&mut self, scene: &Scene) {
@@ -180,7 +182,7 @@ impl Plan {
 
     /// Gives the tree as a subject of nodes, and its number of triangles to build.
     fn add_blas(&mut self, work: &Work, sources: &[Source]) -> (Subject, u32) {
-        let (root, parts) = (work.blas.id(), work.parts);
+        let (root, parts) = (work.blas.root_row(), work.parts);
         let count = sources.iter().map(|source| source.triangle_count).sum();
         // A rebuild of fewer triangles still has to mark every node unused.
         let items = work.builds.then_some(count);
@@ -209,7 +211,14 @@ impl Plan {
         row
     }
 
-    fn add_geometry(&mut self, source: &Source, buffer: u32, tree: u32, first_triangle: u32) {
+    fn add_geometry(
+        &mut self,
+        source: &Source,
+        windows: &Buffers,
+        buffer: u32,
+        tree: u32,
+        first_triangle: u32,
+    ) {
         let transform = source.transform.unwrap_or_default();
         let column = |axis| {
             transform
@@ -219,11 +228,13 @@ impl Plan {
                 .to_array()
                 .map(f32::to_bits)
         };
-        let [index_offset, index_size] =
-            source.indices.as_ref().map_or([0; 2], |(_, layout)| *layout);
+        // Indices count in halves of words.
+        let [index_offset, index_size] = source.indices.as_ref().map_or([0; 2], |(span, size)| {
+            [((span.bytes.start - windows[1].bytes.start) / 2) as u32, size / 2]
+        });
         self.table.extend([
             [
-                source.offset_words,
+                ((source.vertices.bytes.start - windows[0].bytes.start) / 4) as u32,
                 source.stride_words,
                 source.vertex_count,
                 (buffer << 1) | u32::from(source.transform.is_some()),

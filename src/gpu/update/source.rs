@@ -1,15 +1,18 @@
 //! Geometry in the caller's GPU buffers, and the checks that can be made without reading it.
 
+use std::ops::Range;
+
 use glam::Affine3A;
 use wgpu::BufferUsages;
 
 use crate::format::PrimitiveInfo;
+use crate::gpu::buffers::largest_binding;
 use crate::{BuildError, GeometryFlags, SceneError};
 
 /// Positions, three `f32` each, inside a storage buffer of any layout.
 #[derive(Clone, Copy, Debug)]
 pub struct GpuVertices<'a> {
-    /// The buffer. It needs the `STORAGE` usage, and must fit in one binding.
+    /// The buffer. It needs the `STORAGE` usage, and these vertices must fit in one binding.
     pub buffer: &'a wgpu::Buffer,
     /// Where the position of vertex 0 starts: a multiple of 4.
     pub offset_bytes: u64,
@@ -17,7 +20,8 @@ pub struct GpuVertices<'a> {
     pub stride_bytes: u32,
     /// How many vertices there are. A triangle that names another is never hit.
     pub count: u32,
-    /// Applied to the positions of triangles as they are read.
+    /// Applied to the positions of triangles as they are read. In a refit, `None` keeps the transform
+    /// that the geometry was built or last refitted with.
     pub transform: Option<Affine3A>,
 }
 
@@ -54,9 +58,9 @@ impl<'a> GpuVertices<'a> {
             }
             .into());
         }
+        let bytes = if count > 0 { offset_bytes..needed_bytes as u64 } else { 0..0 };
         Ok(Source {
-            vertices: buffer.clone(),
-            offset_words: (offset_bytes / 4) as u32,
+            vertices: Span { buffer: buffer.clone(), bytes },
             stride_words: stride_bytes / 4,
             vertex_count: count,
             transform: transform.filter(|_| !is_procedural),
@@ -116,8 +120,9 @@ impl<'a> GpuTriangles<'a> {
                 what,
             )?;
             corners = slice.size() / size;
-            source.indices =
-                Some((slice.buffer().clone(), [slice.offset() / 2, size / 2].map(|n| n as u32)));
+            let bytes =
+                if corners > 0 { slice.offset()..slice.offset() + slice.size() } else { 0..0 };
+            source.indices = Some((Span { buffer: slice.buffer().clone(), bytes }, size as u32));
         }
         if !corners.is_multiple_of(3) {
             return Err(BuildError::IncompleteTriangle { geometry, count: corners as usize }.into());
@@ -129,20 +134,57 @@ impl<'a> GpuTriangles<'a> {
     }
 }
 
+/// Part of a buffer.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Span {
+    pub buffer: wgpu::Buffer,
+    pub bytes: Range<u64>,
+}
+
+impl Span {
+    /// What to bind so that a kernel can read this. It is the whole buffer if the device allows, and
+    /// otherwise a stretch that the neighbours of this span are likely to share.
+    pub fn window(&self, limits: &wgpu::Limits) -> Result<Self, SceneError> {
+        let Range { start, end } = self.bytes;
+        let alignment = u64::from(limits.min_storage_buffer_offset_alignment);
+        let (first, end) = (start - start % alignment, end.next_multiple_of(4));
+        let most = largest_binding(limits, end - first)?;
+        let pitch = (most / 2 / alignment).max(1) * alignment;
+        let starts = [0, start - start % pitch];
+        let start = starts.into_iter().find(|start| end - start <= most).unwrap_or(first);
+        Ok(Self { buffer: self.buffer.clone(), bytes: start..self.buffer.size().min(start + most) })
+    }
+
+    pub fn as_binding(&self) -> wgpu::BufferBinding<'_> {
+        let Range { start, end } = self.bytes;
+        wgpu::BufferBinding {
+            buffer: &self.buffer,
+            offset: start,
+            size: wgpu::BufferSize::new(end - start),
+        }
+    }
+}
+
 /// A checked geometry, which holds on to its buffers until the work is recorded.
 pub(super) struct Source {
-    pub vertices: wgpu::Buffer,
-    pub offset_words: u32,
+    pub vertices: Span,
     pub stride_words: u32,
     pub vertex_count: u32,
     pub transform: Option<Affine3A>,
-    /// The buffer, with the offset and the size of an index in halves of words.
-    pub indices: Option<(wgpu::Buffer, [u32; 2])>,
+    /// With them, the bytes in one index.
+    pub indices: Option<(Span, u32)>,
     pub triangle_count: u32,
     pub info: u32,
 }
 
 impl Source {
+    /// What to bind for the vertices, and for the indices.
+    pub fn windows(&self, limits: &wgpu::Limits) -> Result<[Span; 2], SceneError> {
+        let vertices = self.vertices.window(limits)?;
+        let indices = self.indices.as_ref().map(|(span, _)| span.window(limits)).transpose()?;
+        Ok([vertices.clone(), indices.unwrap_or(vertices)])
+    }
+
     pub fn take_vertices(&mut self, other: Self) {
         *self = Self {
             indices: self.indices.take(),

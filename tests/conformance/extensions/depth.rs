@@ -1,7 +1,7 @@
 //! Spawn points from a depth buffer that the adapter's own rasteriser drew.
 
 use bytemuck::{Pod, Zeroable};
-use xrq::glam::{Affine3A, DMat4, DVec3, DVec4, Mat4, Vec3, Vec4, dvec3};
+use xrq::glam::{Affine3A, DMat4, DVec3, DVec4, Mat3, Mat4, Vec3, Vec4, dvec3};
 use xrq::{Builder, QueryConfig, wgpu};
 
 use crate::harness::built::{Built, upload};
@@ -103,16 +103,19 @@ fn assert_floor_is_clean(
     random: &mut Random,
     kernel: &Kernel,
     buffer: Buffer,
-    scale: f32,
-    far: f32,
+    [scale, far, reach]: [f32; 3],
 ) {
     let place = Affine3A::from_mat3_translation(
-        random.rotation() * scale,
+        if reach > 30.0 {
+            Mat3::from_rotation_y(random.between(0.0, 6.0))
+        } else {
+            random.rotation()
+        } * scale,
         random.direction() * far * scale,
     );
     let cells = random.pick(&[1, 2, 12]);
     let corner = |i, j| {
-        Vec3::new(i as f32, 0.0, j as f32) * 60.0 / cells as f32 - Vec3::new(30.0, 0.0, 30.0)
+        (Vec3::new(i as f32, 0.0, j as f32) * 2.0 / cells as f32 - Vec3::new(1.0, 0.0, 1.0)) * reach
     };
     let floor = grid(cells, |i, j| place.transform_point3(corner(i, j)));
     let world = World::of([triangles(floor.clone(), OPAQUE)]);
@@ -183,8 +186,10 @@ fn surfaces_from_a_depth_buffer_spawn_clean_rays() {
     for_seeds(|random| {
         for buffer in buffers {
             for (exponent, far) in [(-20, 0.0), (0, 0.0), (0, 2000.0), (20, 10.0)] {
-                assert_floor_is_clean(random, &kernel, buffer, 2f32.powi(exponent), far);
+                assert_floor_is_clean(random, &kernel, buffer, [2f32.powi(exponent), far, 30.0]);
             }
+            // A rasteriser misplaces so wide a ground by more than a share of a pixel.
+            assert_floor_is_clean(random, &kernel, buffer, [1.0, 0.0, 1e5]);
         }
     });
 }

@@ -74,8 +74,10 @@ impl Kernel {
                 }}"
             ),
         };
-        let config =
+        let mut config =
             ShaderConfig::for_device(&GPU.device).with_backend(backend).with_queries(queries);
+        // Fragment shaders stand in for Metal, whose ray query is not told to cull.
+        config.hardware_culls &= stage != Stage::Fragment;
         let shader = xrq::compose(&config, &format!("{wgsl}\n{entry}")).unwrap();
         assert_eq!(shader.config().backend, backend);
         for (asked, settled) in config.queries.iter().zip(&shader.config().queries) {

@@ -94,6 +94,7 @@ fn encoded(format: VertexFormat) -> (Vec<Vec<u8>>, Triangle) {
         }
         Unorm16x2 | Unorm16x4 => (2, [0, 1, 20000, 40000, 65535].map(|n| (n, n as f32 / 65535.0))),
         Unorm8x2 | Unorm8x4 => (1, [0, 1, 100, 200, 255].map(|n| (n, n as f32 / 255.0))),
+        Float64x3 => unreachable!("DXR has no such format, and `tests/build` covers it"),
         Unorm10_10_10_2 => (0, [0, 1, 400, 800, 1023].map(|n| (n, n as f32 / 1023.0))),
     };
     let is_flat =
@@ -170,7 +171,8 @@ fn b6_boxes_have_any_stride_even_zero() {
     let spaced = [1.0, 2.0].map(|z| [slab(z), [Vec3::NAN; 2]]);
     let one = [slab(3.0)];
     let repeated = Boxes { stride_bytes: 0, count: 3, user_data: 2, ..Boxes::new(&one) };
-    let geometries = [Boxes::new(&spaced), repeated];
+    let geometries =
+        [Boxes { stride_bytes: 48, count: 2, ..Boxes::new(spaced.as_flattened()) }, repeated];
     let build =
         |b| archive_of(&world, b, vec![Blas::build_boxes(&geometries, &options(b)).unwrap()]);
     for run in Trial::new(&world, &[JOB.rejecting(), JOB.between(2.5, 9.0)]).built_by(build).runs()

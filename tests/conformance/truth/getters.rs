@@ -90,14 +90,20 @@ fn check_surface(
     let reach =
         transform.matrix3.abs() * (a.abs() + b.abs() + c.abs()) + transform.translation.abs();
     let position = transform.transform_point3(a + (b - a) * u + (c - a) * v);
-    ensure!(is_near(seen.details.position, position, reach * 12.0 * EPSILON));
+    let on_ray = transform.transform_point3(ray.origin + ray.direction * f64::from(seen.brief.t));
+    // On a triangle that is far larger than the ray is long, the ray tells the point better.
+    let width = (b - a).length().max((c - a).length());
+    let is_short = 8.0 * ray.direction.length() * f64::from(seen.brief.t) < width;
+    let is_at = |point| {
+        is_near(seen.details.position, point, DVec3::splat(reach.max_element() * 12.0 * EPSILON))
+    };
+    ensure!(is_at(position) || (is_short && is_at(on_ray)));
     ensure!(seen.details.offset > 0.0 && seen.details.offset.is_finite());
 
     // The cross product loses digits on a sliver, and the transform may magnify the loss.
     let area = (b - a).cross(c - a);
     let gradient = ray.inverse.transpose() * area;
     let stretch = ray.inverse.abs().to_cols_array().into_iter().sum::<f64>();
-    let width = (b - a).length().max((c - a).length());
     let error = DVec3::splat(8.0 * EPSILON * (1.0 + width * width * stretch / gradient.length()));
     let normal = gradient.normalize();
     ensure!((seen.details.facing_normal.length() - 1.0).abs() < 1e-5);

@@ -48,6 +48,9 @@ pub struct Arguments {
     /// With --updates, how many copies of the scene to update.
     #[arg(long, value_name = "N", default_value_t = 1, requires = "updates", value_parser = clap::value_parser!(u16).range(1..))]
     copies: u16,
+    /// Use the host's clock, as on an adapter that has no timestamps between passes.
+    #[arg(long)]
+    wall_clock: bool,
     /// Only the WGSL traversal is measured.
     #[arg(long, value_parser = ["software"])]
     backend: Option<String>,
@@ -82,7 +85,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         ));
     }
     let source = Source::read(Some(&arguments.scene))?;
-    let gpu = open_gpu()?;
+    let gpu = open_gpu(arguments.wall_clock)?;
     let wgpu::AdapterInfo { name, driver, driver_info, .. } = gpu.device.adapter_info();
     let adapter = format!("{name}, {driver} {driver_info}");
     if arguments.updates {
@@ -151,15 +154,12 @@ fn print(arguments: &Arguments, json: &impl serde::Serialize, table: &str) -> Re
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }
 
-fn open_gpu() -> Result<Gpu> {
+fn open_gpu(wall_clock: bool) -> Result<Gpu> {
     let adapter = xrq::blocking::adapter()?;
-    ensure!(
-        adapter.features().contains(timing::FEATURES),
-        "{} has no timestamp queries",
-        adapter.get_info().name
-    );
     let mut descriptor = Gpu::descriptor(&adapter);
-    descriptor.required_features |= timing::FEATURES;
+    if adapter.features().contains(timing::FEATURES) && !wall_clock {
+        descriptor.required_features |= timing::FEATURES;
+    }
     if adapter.features().contains(driver::FEATURES) {
         descriptor.required_features |= driver::FEATURES;
         // SAFETY: wgpu asks for this as consent to features that may have faults. Only the peer uses them.

@@ -184,10 +184,14 @@ fn without_tlas(source: &str, loaded: &Loaded) -> Result<String> {
     let rows = loaded.scene.rows();
     let header: xrq::format::TlasHeader = bytemuck::cast(rows[loaded.tlas.id() as usize]);
     let root = xrq::format::InstanceRecord::at(rows, header.root.row(0)).entry.0;
-    let start =
-        format!("xrq__start(q, {root}u, true, flags, mask, ray); q.local = xrq__local_ray(ray);");
+    let start = format!(
+        "xrq__start(q, 1u, {root}u, true, flags, mask, ray); q.local = xrq__local_ray(ray);"
+    );
     let edits = [
-        ("xrq__start(q, root, header.y == XRQ__TLAS_TAG, flags, mask, ray);", start.as_str()),
+        (
+            "xrq__start(q, configuration, root, header.y == XRQ__TLAS_TAG, flags, mask, ray);",
+            start.as_str(),
+        ),
         ("if header.w != 0u &&", "if false &&"),
         ("= xrq__may_change_space(q);", "= false;"),
     ];

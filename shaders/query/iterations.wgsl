@@ -1,0 +1,11 @@
+// Counting and limiting steps. A header that does neither lacks these, so a call does not compile.
+
+/// The steps taken so far: one for each node, instance, box, and triangle or pair of triangles.
+fn xrq_current_num_iterations(q: ptr<function, XboxRayQuery>) -> u32 {
+    return q.iterations;
+}
+
+/// Stops the search after exactly `count` steps. Call it after `trace_ray_inline`.
+fn xrq_set_max_num_iterations(q: ptr<function, XboxRayQuery>, count: u32) {
+    q.max_iterations = count;
+}
