@@ -14,7 +14,7 @@ use words::Words;
 use crate::format::{Node, Row, TreeError, VERSION};
 use crate::limits::MAX_SCENE_BYTES;
 use crate::{
-    Aabb, Blas, BlasHandle, Builder, Instance, InstanceFlags, Scene, SceneError, TlasHandle,
+    Aabb, Blas, BlasHandle, Builder, HostScene, Instance, InstanceFlags, SceneError, TlasHandle,
     TlasOptions,
 };
 
@@ -107,7 +107,7 @@ impl Archive {
     /// The bytes of the file. They hold the scene's buffer, so this builds the TLASes, and fails
     /// where [`add_to`](Self::add_to) would.
     pub fn to_bytes(&self) -> Result<Vec<u8>, ArchiveError> {
-        let mut scene = Scene::new();
+        let mut scene = HostScene::new();
         let (_, tlases) = self.add_to(&mut scene)?;
         let bounds = tlases.first().map_or(Ok(Aabb::EMPTY), |&tlas| scene.bounds(tlas))?;
         let mut bytes = MAGIC.to_vec();
@@ -195,7 +195,7 @@ impl Archive {
             Self { user_data: words.list()?.map(|[word]| word).collect(), ..Self::default() };
 
         // The BLASes must lie just as a new scene lays them out.
-        let (mut scene, mut blases) = (Scene::new(), Vec::new());
+        let (mut scene, mut blases) = (HostScene::new(), Vec::new());
         for index in 0..words.next()? as usize {
             let blas = read_blas(&mut words, rows.get(scene.rows().len()..).unwrap_or_default())?;
             blas.validate().map_err(|fault| ArchiveError::Tree { blas: index, fault })?;
@@ -236,25 +236,10 @@ impl Archive {
     /// Adds everything to `scene`, and gives the handles in the archive's order.
     pub fn add_to(
         &self,
-        scene: &mut Scene,
+        scene: &mut HostScene,
     ) -> Result<(Vec<BlasHandle>, Vec<TlasHandle>), SceneError> {
-        let (mut blases, mut tlases) = (Vec::new(), Vec::new());
-        let mut add = || {
-            for blas in &self.blases {
-                blases.push(scene.add_blas(blas)?);
-            }
-            for (instances, options) in &self.tlases {
-                tlases
-                    .push(scene.add_tlas_with(&Instance::resolve(instances, &blases)?, *options)?);
-            }
-            Ok(())
-        };
-        if let Err(error) = add() {
-            tlases.into_iter().try_for_each(|tlas| scene.remove_tlas(tlas))?;
-            blases.into_iter().try_for_each(|blas| scene.remove_blas(blas))?;
-            return Err(error);
-        }
-        Ok((blases, tlases))
+        let tlases = self.tlases.iter().map(|(instances, options)| (&instances[..], *options));
+        scene.add_all(&self.blases, tlases)
     }
 }
 

@@ -1,17 +1,15 @@
 //! A tracer that runs on the host, over the same bytes as the shaders and by the same rules.
 
-mod intersect;
+pub(crate) mod intersect;
 mod surface;
 mod walk;
 
 use glam::Vec3;
-#[cfg(all(test, feature = "gpu"))]
-pub(crate) use intersect::{BOX_SLACK, EDGE_ON};
 pub use surface::Surface;
 use walk::Walk;
 
 use crate::format::{InstanceRecord, Link, Row, TlasHeader};
-use crate::{Hit, HitStatus, Ray, RayFlags, Scene, SceneError, TlasHandle, TraceOptions};
+use crate::{Hit, HitStatus, HostScene, Ray, RayFlags, SceneError, TlasHandle, TraceOptions};
 
 /// A primitive that a ray has met.
 #[derive(Clone, Copy, Debug)]
@@ -64,7 +62,7 @@ pub struct Tracer<'a> {
     far: Option<(f32, Link)>,
 }
 
-impl Scene {
+impl HostScene {
     /// A tracer that runs on the host and sees `tlas` as it is now. A TLAS that the GPU keeps needs
     /// a snapshot instead.
     pub fn cpu_tracer(&self, tlas: TlasHandle) -> Result<Tracer<'_>, SceneError> {

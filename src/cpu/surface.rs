@@ -19,8 +19,8 @@ pub struct Surface {
 
 impl Surface {
     /// Where to start a ray that leaves along `direction`, so that it does not hit this surface.
-    pub fn spawn_point(&self, direction: Vec3) -> Vec3 {
-        self.position + self.normal * self.offset.copysign(self.normal.dot(direction))
+    pub fn spawn_point(&self, direction: impl Into<Vec3>) -> Vec3 {
+        self.position + self.normal * self.offset.copysign(self.normal.dot(direction.into()))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::blocking::Gpu;
 use crate::{
     Blas, BuildOptions, Builder, GeometryFlags, GpuTriangles, GpuVertices, HitStatus, Instance,
     Positions, Ray, RayFlags, Scene, SceneError, TlasHandle, TlasOptions, TraceError, Triangles,
-    storage_buffer,
+    storage_buffer, wgpu,
 };
 
 /// An error fails the case for every tracer.

@@ -9,7 +9,7 @@ use crate::blocking::Gpu;
 use crate::cpu::{Surface, Tracer, Verdict};
 use crate::{
     Hit, HitStatus, QueryConfig, Ray, RayFlags, Readback, Scene, Shader, ShaderConfig, TlasHandle,
-    TraceError, Variant, compose, storage_buffer, uniform_buffer,
+    TraceError, Variant, compose, storage_buffer, uniform_buffer, wgpu,
 };
 
 const WORKGROUP_SIZE: usize = 64;
@@ -53,7 +53,7 @@ impl Probe {
         let query = QueryConfig { variant, stack_size, ..QueryConfig::default() };
         let config = ShaderConfig::for_device(&gpu.device).with_queries([query]);
         let shader = compose(&config, include_str!("../../shaders/kernels/doctor.wgsl"))?;
-        shader.check_limits(&gpu.device.limits())?;
+        shader.check_limits(&gpu.device)?;
         let pipeline = gpu.checked(|| Ok(shader.create_compute_pipeline(&gpu.device, "main")))?;
         Ok(Self::Device { shader, pipeline })
     }

@@ -25,8 +25,12 @@ impl Aabb {
     }
 
     /// The smallest box that holds `points`.
-    pub fn of_points(points: impl IntoIterator<Item = Vec3>) -> Self {
-        points.into_iter().map(|p| Self::new(p, p)).fold(Self::EMPTY, Self::union)
+    pub fn of_points(points: impl IntoIterator<Item: Into<Vec3>>) -> Self {
+        points
+            .into_iter()
+            .map(Into::<Vec3>::into)
+            .map(|p| Self::new(p, p))
+            .fold(Self::EMPTY, Self::union)
     }
 
     /// The smallest box that holds both.

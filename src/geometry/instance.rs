@@ -2,7 +2,7 @@
 
 use glam::Affine3A;
 
-use super::InstanceFlags;
+use super::{InstanceFlags, Transform};
 
 /// One instance of a TLAS. `B` names its BLAS: a handle in a scene, an index in an archive.
 ///
@@ -26,10 +26,10 @@ pub struct Instance<B> {
 
 impl<B> Instance<B> {
     /// An instance that every ray meets, with id 0 and no flags.
-    pub fn new(blas: B, transform: impl Into<Affine3A>) -> Self {
+    pub fn new<M>(blas: B, transform: impl Transform<M>) -> Self {
         Self {
             blas: Some(blas),
-            transform: transform.into(),
+            transform: transform.to_affine(),
             id: 0,
             mask: 0xFF,
             hit_group_contribution: 0,

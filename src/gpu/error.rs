@@ -1,6 +1,6 @@
 //! What can go wrong when tracing on a device.
 
-use crate::limits::{MAX_HITS_PER_RAY, MAX_PICTURE_SIDE};
+use crate::limits::MAX_PICTURE_SIDE;
 use crate::{PipelineError, SceneError, ShaderError};
 
 /// Why rays could not be traced.
@@ -14,8 +14,6 @@ pub enum TraceError {
     Shader(#[from] ShaderError),
     #[error(transparent)]
     Pipeline(#[from] PipelineError),
-    #[error("a ray can have 1 to {MAX_HITS_PER_RAY} hits, not {count}")]
-    HitsPerRay { count: u32 },
     #[error("the {buffer} buffer {fault}")]
     Buffer { buffer: &'static str, fault: String },
     #[error("the hooks' WGSL has bindings, so the batch needs their bind group")]
@@ -35,7 +33,7 @@ pub enum TraceError {
 }
 
 impl TraceError {
-    pub(super) fn device(cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn device(cause: impl std::fmt::Display) -> Self {
         Self::Device { cause: cause.to_string() }
     }
 }

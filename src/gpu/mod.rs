@@ -1,34 +1,17 @@
-//! The scene on a wgpu device, and tracing it in batches.
+//! All that needs wgpu.
+//!
+//! `layer` is compiled once for each supported version, as a module of `wgpu_30` and of `wgpu_31`.
+//! Those two files name the crate and cover what differs. Every file of `layer` takes `wgpu` from its
+//! parent, and the layer's other types too: the names at the crate's root are the newest version's.
 
-mod batch;
-#[cfg(not(target_family = "wasm"))]
-pub mod blocking;
-mod buffers;
+pub(crate) mod device;
 mod error;
-#[cfg(not(target_family = "wasm"))]
-mod film;
-mod hardware;
-mod ledger;
-mod mirror;
-pub(crate) mod needs;
-mod readback;
-mod recovery;
-mod snapshot;
-mod staging;
-mod update;
+mod prepared;
+#[cfg(feature = "wgpu-30")]
+pub(crate) mod wgpu_30;
+#[cfg(feature = "wgpu-31")]
+pub(crate) mod wgpu_31;
 
-pub use batch::{Batch, BatchConfig, BatchHooks, BatchTracer};
-pub(crate) use buffers::{STORAGE, buffer, filled, largest_binding};
-pub use buffers::{storage_buffer, uniform_buffer};
+pub use device::{AnyDevice, AnyShaderStages};
 pub use error::TraceError;
-pub(crate) use ledger::Ledger;
-pub(crate) use mirror::Mirror;
-pub use mirror::{BindingsVersion, Prepared};
-pub use needs::DeviceWork;
-pub use readback::Readback;
-pub use snapshot::Snapshot;
-pub(crate) use staging::Staging;
-#[cfg(test)]
-pub(crate) use update::GROUPS_ACROSS;
-pub(crate) use update::Pending;
-pub use update::{GpuTriangles, GpuVertices, UPDATE_WGSL};
+pub use prepared::{BindingsVersion, Prepared};

@@ -1,5 +1,6 @@
 //! Recorded rays with the scene that they were traced in, and their file.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
@@ -22,6 +23,15 @@ bitflags::bitflags! {
         /// It traced a handle instead of a TLAS.
         const HANDLE = 4;
     }
+}
+
+/// Whose rays are recorded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Pixels {
+    /// Those of every invocation.
+    All,
+    /// Those of the invocations that give `xrq_capture_pixel` a pixel in these columns and rows.
+    Within(RangeInclusive<u32>, RangeInclusive<u32>),
 }
 
 /// One trace of a shader.

@@ -1,26 +1,15 @@
 //! The buffer in which shaders record their rays, and its reading back with the scene.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use bytemuck::{Pod, Zeroable};
 use glam::{Affine3A, DVec3};
 
-use super::{Capture, CapturedRay, Notes, tree};
-use crate::gpu::{STORAGE, filled, largest_binding};
+use super::layer::buffers::{STORAGE, filled, largest_binding};
+use super::layer::{Readback, Scene, Snapshot, wgpu};
+use crate::inspect::{Capture, CapturedRay, Notes, Pixels, tree};
 use crate::model::{AlphaTable, BuiltModel};
-use crate::{
-    HitStatus, Instance, Readback, Scene, SceneError, Snapshot, TlasHandle, TlasOptions, TraceError,
-};
-
-/// Whose rays are recorded.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Pixels {
-    /// Those of every invocation.
-    All,
-    /// Those of the invocations that give `xrq_capture_pixel` a pixel in these columns and rows.
-    Within(RangeInclusive<u32>, RangeInclusive<u32>),
-}
+use crate::{HitStatus, Instance, SceneError, TlasHandle, TlasOptions, TraceError};
 
 /// What comes before the rays in WGSL's `Xrq__Capture`.
 #[repr(C)]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::tree::{Slot, is_node, records, slots};
 use crate::format::{InstanceRecord, Kind, Link, Node, Row, TreeError, TriangleRecord};
-use crate::{Blas, Scene, SceneError, TlasHandle};
+use crate::{Blas, HostScene, SceneError, TlasHandle};
 
 /// The figures of one tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -45,7 +45,7 @@ impl Statistics {
     }
 
     /// The figures of a TLAS that the host keeps.
-    pub fn of_tlas(scene: &Scene, tlas: TlasHandle) -> Result<Self, SceneError> {
+    pub fn of_tlas(scene: &HostScene, tlas: TlasHandle) -> Result<Self, SceneError> {
         let (rows, root) = (scene.rows(), scene.cpu_tracer(tlas)?.root);
         let shape = Self::of_nodes(rows, root);
         let references = records(rows, root).count() as u64;
@@ -78,7 +78,7 @@ fn cost(rows: &[Row], root: Link) -> f64 {
     steps(root) + area / whole.max(f64::MIN_POSITIVE)
 }
 
-impl Scene {
+impl HostScene {
     /// The steps that a random line through a TLAS's box takes in both levels, if it hits nothing.
     /// It is an estimate, since it takes a BLAS's boxes to be scaled as its instance's box is.
     pub fn sah_cost(&self, tlas: TlasHandle) -> Result<f64, SceneError> {

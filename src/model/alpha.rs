@@ -4,6 +4,8 @@ use glam::{Vec2, Vec3};
 
 use super::{AlphaImage, AlphaMask, Model, ModelError, Wrap};
 use crate::cpu::{Candidate, Verdict};
+#[cfg(any(feature = "wgpu-30", feature = "wgpu-31"))]
+use crate::gpu::device::Calls;
 use crate::limits::MAX_SCENE_BYTES;
 
 const NEAREST: u32 = 16;
@@ -96,6 +98,11 @@ impl AlphaTable {
         Some(offset)
     }
 
+    /// The table as [`Self::WGSL`] reads it, for an engine that uploads it itself.
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
     /// Whether it holds more than the default table does.
     pub fn has_masks(&self) -> bool {
         self.words.len() > MASK_WORDS
@@ -139,18 +146,15 @@ impl AlphaTable {
     }
 }
 
-#[cfg(feature = "gpu")]
+#[cfg(any(feature = "wgpu-30", feature = "wgpu-31"))]
 impl AlphaTable {
-    /// Uploads the table as the bind group that [`Self::WGSL`] reads, given its `layout`.
-    pub fn bind_group(
+    /// Uploads the table as the `wgpu::BindGroup` that [`Self::WGSL`] reads, given its `layout`.
+    pub fn bind_group<D: crate::AnyDevice>(
         &self,
-        device: &wgpu::Device,
-        layout: &wgpu::BindGroupLayout,
-    ) -> Result<wgpu::BindGroup, crate::SceneError> {
-        let label = Some("xrq alpha table");
-        let buffer = crate::storage_buffer(device, &self.words)?;
-        let entries = &[wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }];
-        Ok(device.create_bind_group(&wgpu::BindGroupDescriptor { label, layout, entries }))
+        device: &D,
+        layout: &<D::Device as Calls>::BindGroupLayout,
+    ) -> Result<<D::Device as Calls>::BindGroup, crate::SceneError> {
+        device.device().group_of_words(&self.words, layout)
     }
 }
 

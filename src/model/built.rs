@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{AlphaTable, Camera, Mesh, Model};
 use crate::{
     Archive, ArchiveError, Blas, BuildError, BuildOptions, Builder, FileError, GeometryFlags,
-    Instance, Scene, SceneError, TlasHandle, TlasOptions, Triangles,
+    HostScene, Instance, Scene, SceneError, TlasHandle, TlasOptions, Triangles,
 };
 
 /// Opens the user data of an archive that holds a model: "MODL".
@@ -140,11 +140,14 @@ impl BuiltModel {
     /// A scene that holds the model, and its one TLAS.
     pub fn to_scene(&self) -> Result<(Scene, TlasHandle), SceneError> {
         let mut scene = Scene::new();
-        let blases =
-            self.blases.iter().map(|blas| scene.add_blas(blas)).collect::<Result<Vec<_>, _>>()?;
-        let tlas = scene
-            .add_tlas_with(&Instance::resolve(&self.instances, &blases)?, self.tlas_options)?;
-        Ok((scene, tlas))
+        self.add_to(&mut scene).map(|tlas| (scene, tlas))
+    }
+
+    /// Adds the model to any scene, and gives its one TLAS.
+    pub fn add_to(&self, scene: &mut HostScene) -> Result<TlasHandle, SceneError> {
+        let (_, tlases) =
+            scene.add_all(&self.blases, [(&self.instances[..], self.tlas_options)])?;
+        Ok(tlases[0])
     }
 
     /// How many triangles are stored, counting each mesh once.

@@ -22,7 +22,8 @@ pub struct Camera {
 
 impl Camera {
     /// A camera with y up and a field of view of 40 degrees.
-    pub fn looking(eye: Vec3, target: Vec3) -> Self {
+    pub fn looking(eye: impl Into<Vec3>, target: impl Into<Vec3>) -> Self {
+        let (eye, target) = (eye.into(), target.into());
         Self { eye, forward: target - eye, up: Vec3::Y, fov_degrees: 40.0 }
     }
 

@@ -2,7 +2,6 @@
 
 mod alpha;
 mod built;
-mod built_in;
 mod camera;
 
 pub use alpha::AlphaTable;

@@ -2,17 +2,13 @@
 
 use std::ops::Range;
 
-use super::{BlasHandle, Scene, SceneError, next_serial, place_again};
+use super::{BlasHandle, HostScene, SceneError, next_serial, place_again};
 use crate::build::{Moved, Refit};
 use crate::format::{Node, Parts, Transforms};
 use crate::{Aabb, Blas, Boxes, Positions};
 
 /// Which side holds a BLAS's current bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(
-    not(feature = "gpu"),
-    expect(dead_code, reason = "only the GPU's calls make the others")
-)]
 pub(crate) enum Owner {
     Host,
     /// The host knows the tree's shape, but not where its primitives are.
@@ -32,12 +28,9 @@ pub(crate) struct BlasEntry {
     pub revision: u64,
     /// How many instances refer to it.
     pub users: usize,
-    /// Its place among the GPU's pending work, if it still has one; `usize::MAX` if it never had.
-    #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "there is no such work"))]
-    pub work: usize,
 }
 
-impl Scene {
+impl HostScene {
     /// Copies a BLAS into the scene. Each copy of an updatable one is refitted on its own, so one
     /// build serves a whole crowd.
     pub fn add_blas(&mut self, blas: &Blas) -> Result<BlasHandle, SceneError> {
@@ -54,12 +47,11 @@ impl Scene {
             owner: Owner::Host,
             revision: 0,
             users: 0,
-            work: usize::MAX,
         }))
     }
 
     /// Marks the entry's root as a BLAS's, and names it.
-    pub(crate) fn register(&mut self, entry: BlasEntry) -> BlasHandle {
+    pub(super) fn register(&mut self, entry: BlasEntry) -> BlasHandle {
         let root = *Node::at(self.rows(), entry.rows.start);
         let generation = u32::from(self.generations.get(&entry.rows.start).copied().unwrap_or(0));
         let mark = generation.rotate_right(5);
@@ -78,8 +70,6 @@ impl Scene {
         if entry.users > 0 {
             return Err(SceneError::BlasInUse { instances: entry.users });
         }
-        #[cfg(feature = "gpu")]
-        self.pending.cancel(blas, entry);
         let rows = entry.rows.clone();
         self.store.put(rows.start, &Node::EMPTY);
         let generation = self.generations.entry(rows.start).or_default();
@@ -120,8 +110,6 @@ impl Scene {
             &entry.transforms,
             moved,
         )?;
-        #[cfg(feature = "gpu")]
-        self.pending.cancel(blas, entry);
         let rows = self.store.overwrite(start..start + entry.parts.sources);
         entry.transforms = refit.apply(rows);
         (entry.bounds, entry.owner) = (Node::at(rows, 0).bounds(), Owner::Host);

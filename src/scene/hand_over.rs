@@ -1,11 +1,74 @@
 //! Passes trees from the host's keeping to the GPU's.
 
-use super::on_gpu::GpuTlas;
-use super::{BlasHandle, Owner, Scene, SceneError, TlasHandle};
+use super::on_gpu::{GpuTlas, most_nodes};
+use super::{BlasEntry, BlasHandle, HostScene, Owner, SceneError, TlasHandle};
+use crate::Aabb;
+use crate::format::{Node, Parts, Row, Transforms};
 
-impl Scene {
+impl HostScene {
+    /// Makes room for a BLAS of up to `triangles` triangles that the GPU is to build.
+    pub(crate) fn add_unbuilt_blas(
+        &mut self,
+        triangles: u32,
+        user_data: &[u32],
+    ) -> Result<BlasHandle, SceneError> {
+        let leaves = most_nodes(triangles) * Node::ROWS;
+        let parts = Parts {
+            leaves,
+            sources: leaves + 3 * triangles,
+            user_data: leaves + 4 * triangles,
+            geometry_count: user_data.len() as u32,
+            primitive_count: triangles,
+            offline: false,
+            updatable: true,
+        };
+        let rows = self.store.allocate(parts.end() as usize)?;
+        self.store.clear(rows.clone());
+        self.store.put(rows.start, &Node::EMPTY);
+        self.store.mark(rows.start + parts.user_data..rows.start + parts.end());
+        let blas = self.register(BlasEntry {
+            rows,
+            parts,
+            transforms: Transforms::new(),
+            bounds: Aabb::EMPTY,
+            stack_need: u32::MAX,
+            owner: Owner::BuiltOnGpu,
+            revision: 0,
+            users: 0,
+        });
+        self.set_user_data(blas, user_data).map(|()| blas)
+    }
+
+    /// Gives each geometry of a BLAS its user data.
+    pub(crate) fn set_user_data(
+        &mut self,
+        blas: BlasHandle,
+        user_data: &[u32],
+    ) -> Result<(), SceneError> {
+        let first = blas.root_row() + self.blas_entry(blas)?.parts.user_data;
+        for (row, four) in (first..).zip(user_data.chunks(4)) {
+            let words: Row = std::array::from_fn(|i| four.get(i).copied().unwrap_or(0));
+            self.store.update(row, &words);
+        }
+        Ok(())
+    }
+
+    /// Notes that the GPU is to refit or build a BLAS, with these transforms of its geometries.
+    pub(crate) fn change_on_gpu(
+        &mut self,
+        blas: BlasHandle,
+        transforms: Transforms,
+    ) -> Result<(), SceneError> {
+        if self.blas_entry(blas)?.owner == Owner::Host {
+            self.hand_over(blas)?;
+        }
+        self.blases.entry(blas).and_modify(|entry| entry.transforms = transforms);
+        self.blas_changed(blas);
+        Ok(())
+    }
+
     /// Gives a BLAS to the GPU, and with it every TLAS that uses it.
-    pub(crate) fn hand_over(&mut self, blas: BlasHandle) -> Result<(), SceneError> {
+    fn hand_over(&mut self, blas: BlasHandle) -> Result<(), SceneError> {
         let set_owner = |scene: &mut Self, owner| {
             scene.blases.entry(blas).and_modify(|entry| entry.owner = owner);
         };

@@ -1,11 +1,12 @@
 //! A scene: any number of BLASes and TLASes in one buffer, behind handles that stay valid.
 
 mod blases;
+mod changes;
 mod error;
-#[cfg(feature = "gpu")]
 mod hand_over;
+mod handles;
 mod instance_tree;
-mod on_gpu;
+pub(crate) mod on_gpu;
 mod open;
 mod placed;
 mod store;
@@ -13,80 +14,22 @@ mod stored;
 mod tlas;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use glam::Affine3A;
 use rayon::prelude::*;
 
 pub(crate) use blases::{BlasEntry, Owner};
+pub use changes::Changes;
 pub use error::{InstanceFault, SceneError};
-#[cfg(feature = "gpu")]
-pub(crate) use on_gpu::most_nodes;
+pub(crate) use handles::next_serial;
+pub use handles::{BlasHandle, TlasHandle};
 pub use on_gpu::{GpuInstance, TlasUpdate};
 use placed::Placed;
-#[cfg(feature = "gpu")]
-pub(crate) use store::Changes;
 pub(crate) use store::Store;
 use tlas::Tlas;
 
 use crate::format::{InstanceRecord, Node, ROW_BYTES, Row, TlasHeader};
 use crate::limits::{LONG_STACK_ENTRIES, MAX_INSTANCES};
-use crate::{Aabb, Builder, Instance};
-
-/// Names a BLAS in one scene, until it is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BlasHandle {
-    serial: u64,
-    id: u32,
-}
-
-impl BlasHandle {
-    /// The value by which a [`GpuInstance`] names the BLAS.
-    pub fn id(self) -> u32 {
-        self.id
-    }
-
-    #[cfg(feature = "gpu")]
-    pub(crate) fn root_row(self) -> u32 {
-        self.id & Node::ID_ROW_MASK
-    }
-}
-
-/// Names a TLAS in one scene, until it is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TlasHandle {
-    serial: u64,
-    header_row: u32,
-}
-
-impl TlasHandle {
-    /// The value by which shaders name the TLAS. It stays the same through every change.
-    pub fn id(self) -> u32 {
-        self.header_row
-    }
-
-    /// Whether it was made before `serial` was drawn.
-    #[cfg(feature = "gpu")]
-    pub(crate) fn is_older_than(self, serial: u64) -> bool {
-        self.serial < serial
-    }
-}
-
-impl Instance<usize> {
-    /// `instances` with each index replaced by the handle at that position in `blases`.
-    pub fn resolve(
-        instances: &[Self],
-        blases: &[BlasHandle],
-    ) -> Result<Vec<Instance<BlasHandle>>, SceneError> {
-        let resolve = |(index, instance): (usize, &Self)| match instance.blas {
-            Some(blas) if blas >= blases.len() => {
-                Err(SceneError::Instance { index, fault: InstanceFault::NoSuchBlas { blas } })
-            }
-            _ => Ok(instance.map_blas(|blas| blases[blas])),
-        };
-        instances.iter().enumerate().map(resolve).collect()
-    }
-}
+use crate::{Aabb, Blas, Builder, Instance, Transform};
 
 /// How a TLAS is built.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -112,11 +55,12 @@ impl TlasOptions {
     }
 }
 
-/// BLASes and TLASes, laid out as the one storage buffer that shaders read.
+/// BLASes and TLASes as plain data, laid out as the one storage buffer that shaders read.
 ///
-/// Changes take effect on the host at once, and on the GPU with the next `prepare`. A call that
-/// fails changes nothing.
-pub struct Scene {
+/// A call takes effect here at once, and one that fails changes nothing. To keep a copy on a GPU, use
+/// the `Scene` of your wgpu version, which wraps this; or, with any other graphics API,
+/// [`take_changes`](Self::take_changes).
+pub struct HostScene {
     pub(crate) store: Store,
     pub(crate) blases: BTreeMap<BlasHandle, BlasEntry>,
     tlases: BTreeMap<TlasHandle, Tlas>,
@@ -124,21 +68,17 @@ pub struct Scene {
     spare_headers: Vec<u32>,
     /// For each row at which a BLAS was removed, how many were. It sets the next one's id apart.
     generations: BTreeMap<u32, u8>,
-    #[cfg(feature = "gpu")]
-    pub(crate) backend: crate::Backend,
-    #[cfg(feature = "gpu")]
-    pub(crate) mirror: Option<crate::gpu::Mirror>,
-    #[cfg(feature = "gpu")]
-    pub(crate) pending: crate::gpu::Pending,
+    /// How many rows the GPU's copy may have. No shader can know a TLAS whose header lies past them.
+    pub(crate) rows_in_copy: u32,
 }
 
-impl Default for Scene {
+impl Default for HostScene {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl Scene {
+impl HostScene {
     /// An empty scene. It can be bound and traced as it is.
     pub fn new() -> Self {
         Self {
@@ -147,12 +87,7 @@ impl Scene {
             tlases: BTreeMap::new(),
             spare_headers: Vec::new(),
             generations: BTreeMap::new(),
-            #[cfg(feature = "gpu")]
-            backend: crate::Backend::Software,
-            #[cfg(feature = "gpu")]
-            mirror: None,
-            #[cfg(feature = "gpu")]
-            pending: crate::gpu::Pending::default(),
+            rows_in_copy: u32::MAX,
         }
     }
 
@@ -171,6 +106,30 @@ impl Scene {
         options: TlasOptions,
     ) -> Result<TlasHandle, SceneError> {
         self.new_tlas(instances, options, false)
+    }
+
+    /// Adds BLASes, and TLASes whose instances name them by index: all of them, or none.
+    pub(crate) fn add_all<'a>(
+        &mut self,
+        trees: &[Blas],
+        lists: impl IntoIterator<Item = (&'a [Instance<usize>], TlasOptions)>,
+    ) -> Result<(Vec<BlasHandle>, Vec<TlasHandle>), SceneError> {
+        let (mut blases, mut tlases) = (Vec::new(), Vec::new());
+        let add = || {
+            for blas in trees {
+                blases.push(self.add_blas(blas)?);
+            }
+            for (instances, options) in lists {
+                tlases.push(self.add_tlas_with(&Instance::resolve(instances, &blases)?, options)?);
+            }
+            Ok(())
+        };
+        if let Err(error) = add() {
+            tlases.into_iter().try_for_each(|tlas| self.remove_tlas(tlas))?;
+            blases.into_iter().try_for_each(|blas| self.remove_blas(blas))?;
+            return Err(error);
+        }
+        Ok((blases, tlases))
     }
 
     pub(crate) fn new_tlas(
@@ -200,7 +159,7 @@ impl Scene {
     pub fn remove_tlas(&mut self, tlas: TlasHandle) -> Result<(), SceneError> {
         self.replace_instances(tlas, &[])?;
         self.tlases.remove(&tlas).ok_or(SceneError::StaleTlas)?.free(&mut self.store);
-        self.retire_header(tlas.header_row, self.may_be_on_gpu(tlas.header_row));
+        self.retire_header(tlas.header_row, tlas.header_row < self.rows_in_copy);
         Ok(())
     }
 
@@ -212,12 +171,6 @@ impl Scene {
             true => self.spare_headers.push(row),
             false => self.store.free(row..row + Node::ROWS),
         }
-    }
-
-    /// Without wgpu the caller uploads the rows, at times that the scene does not know.
-    #[cfg(not(feature = "gpu"))]
-    fn may_be_on_gpu(&self, _row: u32) -> bool {
-        true
     }
 
     /// The instances of a TLAS; none if they came from a GPU buffer.
@@ -283,8 +236,6 @@ impl Scene {
         tlas: TlasHandle,
         instances: &[Instance<BlasHandle>],
     ) -> Result<(), SceneError> {
-        #[cfg(feature = "gpu")]
-        self.pending.instances.remove(&tlas);
         let tlas = self.tlases.get_mut(&tlas).ok_or(SceneError::StaleTlas)?;
         tlas.revision += 1;
         tlas.out_of_range.clear();
@@ -310,13 +261,13 @@ impl Scene {
     }
 
     /// Moves one instance.
-    pub fn set_transform(
+    pub fn set_transform<M>(
         &mut self,
         tlas: TlasHandle,
         index: usize,
-        transform: impl Into<Affine3A>,
+        transform: impl Transform<M>,
     ) -> Result<(), SceneError> {
-        self.change_instance(tlas, index, |instance| instance.transform = transform.into())
+        self.change_instance(tlas, index, |instance| instance.transform = transform.to_affine())
     }
 
     /// Sets which rays meet one instance. Mask 0 hides it.
@@ -364,7 +315,7 @@ impl Scene {
         Ok(())
     }
 
-    /// Rebuilds each TLAS that moving instances have made slow. `prepare` calls this.
+    /// Rebuilds each TLAS that moving instances have made slow. `prepare` and `take_changes` call this.
     pub fn rebuild_decayed(&mut self) -> Result<(), SceneError> {
         let decayed = self.tlases.iter().filter(|(_, tlas)| tlas.has_decayed());
         let decayed: Vec<_> =
@@ -435,20 +386,14 @@ impl Scene {
     }
 }
 
-impl std::fmt::Debug for Scene {
+impl std::fmt::Debug for HostScene {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Scene")
+        f.debug_struct("HostScene")
             .field("blases", &self.blases.len())
             .field("tlases", &self.tlases.len())
             .field("bytes", &self.size_bytes())
             .finish_non_exhaustive()
     }
-}
-
-/// Serial numbers are unique in the process, so that a scene knows another scene's handle.
-pub(crate) fn next_serial() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 fn place(

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use range_alloc::RangeAllocator;
 
-use super::SceneError;
+use super::{SceneError, next_serial};
 use crate::format::{Node, ROW_BYTES, Row, TlasHeader};
 use crate::limits::MAX_SCENE_BYTES;
 
@@ -13,13 +13,15 @@ use crate::limits::MAX_SCENE_BYTES;
 const MANY_CHANGES: usize = 1 << 16;
 
 /// What it takes to bring a copy of the rows up to date.
-#[cfg(feature = "gpu")]
-pub(crate) struct Changes {
+pub(crate) struct ChangedRows {
     /// In order and apart.
     pub written: Vec<Range<u32>>,
     /// Rows past the present end that were freed. A longer copy must zero them, or a BLAS that lay
     /// there could still be named.
     pub vacated: Range<u32>,
+    /// The rows at the end that are new, or were cut off and added again. Those of them that were not
+    /// written are zero here, and no ray reads them.
+    pub regrown: Range<u32>,
 }
 
 pub(crate) struct Store {
@@ -27,6 +29,10 @@ pub(crate) struct Store {
     free: RangeAllocator<u32>,
     changed: Vec<Range<u32>>,
     merged_changes: usize,
+    /// The fewest rows that there have been since the changes were last taken.
+    fewest_rows: u32,
+    /// Differs after each taking of the changes, so that a copy can tell that it missed some.
+    pub epoch: u64,
 }
 
 impl Store {
@@ -36,7 +42,14 @@ impl Store {
         rows[0] = bytemuck::cast(TlasHeader::EMPTY);
         let end = (MAX_SCENE_BYTES / ROW_BYTES as u64) as u32;
         let free = RangeAllocator::new(Node::ROWS..end);
-        Self { rows, free, changed: Vec::new(), merged_changes: 0 }
+        Self {
+            rows,
+            free,
+            changed: Vec::new(),
+            merged_changes: 0,
+            fewest_rows: 0,
+            epoch: next_serial(),
+        }
     }
 
     pub fn rows(&self) -> &[Row] {
@@ -81,6 +94,7 @@ impl Store {
         if is_last {
             let end = self.free.allocated_ranges().last().map_or(Node::ROWS, |range| range.end);
             self.rows.truncate(end as usize);
+            self.fewest_rows = self.fewest_rows.min(end);
         }
     }
 
@@ -101,7 +115,6 @@ impl Store {
         self.overwrite(row..row + new.len() as u32).copy_from_slice(new);
     }
 
-    #[cfg(feature = "gpu")]
     pub fn has_changes(&self) -> bool {
         !self.changed.is_empty()
     }
@@ -119,8 +132,7 @@ impl Store {
     }
 
     /// The rows that changed since the last call.
-    #[cfg(feature = "gpu")]
-    pub fn take_changes(&mut self) -> Changes {
+    pub fn take_changes(&mut self) -> ChangedRows {
         self.merge_changes();
         self.merged_changes = 0;
         let (mut written, end) = (std::mem::take(&mut self.changed), self.rows.len() as u32);
@@ -129,7 +141,9 @@ impl Store {
             range.end = range.end.min(end);
             range.start < range.end
         });
-        Changes { written, vacated }
+        let regrown = std::mem::replace(&mut self.fewest_rows, end)..end;
+        self.epoch = next_serial();
+        ChangedRows { written, vacated, regrown }
     }
 
     /// Counts `range` as changed.

@@ -6,14 +6,14 @@
 use std::collections::HashMap;
 
 use super::placed::Placed;
-use super::{BlasHandle, Scene, SceneError, place};
+use super::{BlasHandle, HostScene, SceneError, place};
 use crate::format::{InstanceRecord, Kind, Link, Node, Row, TlasHeader, TreeError};
 use crate::limits::MAX_INSTANCES;
 use crate::{Aabb, Instance};
 
 /// A buffer whose BLASes are known to be in order.
 pub(crate) struct StoredTlases<'a> {
-    scene: &'a Scene,
+    scene: &'a HostScene,
     rows: &'a [Row],
     /// For each block of a node's size, whether some tree has it.
     taken: Vec<bool>,
@@ -22,7 +22,7 @@ pub(crate) struct StoredTlases<'a> {
 /// Instances that a scene accepts.
 pub(crate) struct Checked(Vec<(Instance<BlasHandle>, Option<Placed>)>);
 
-impl Scene {
+impl HostScene {
     /// The rest of `rows`, if they start with this scene's, which has only BLASes.
     pub(crate) fn stored_tlases<'a>(&'a self, rows: &'a [Row]) -> Option<StoredTlases<'a>> {
         let block = Node::ROWS as usize;

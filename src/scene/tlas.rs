@@ -21,7 +21,8 @@ pub(crate) struct Tlas {
     pub options: TlasOptions,
     /// Whether the GPU builds the tree even if the host could.
     pub prefers_gpu: bool,
-    /// Set while the GPU keeps the tree. It then has the rows of `tree`, whose rest is not current.
+    /// Set while the GPU keeps the tree. The GPU then works in the rows that `tree` allocated, and all
+    /// of `tree`'s other fields are out of date.
     pub on_gpu: Option<GpuTlas>,
     tree: InstanceTree,
     /// If `tree` opens instances, the tree of whole ones for rays from far away.
@@ -143,7 +144,6 @@ impl Tlas {
     }
 
     /// Each instance that a ray may hit, with the row of a record of it.
-    #[cfg(feature = "gpu")]
     pub fn live_instances<'a>(
         &'a self,
         rows: &'a [crate::format::Row],

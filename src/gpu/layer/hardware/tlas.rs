@@ -1,0 +1,93 @@
+//! One of the driver's TLASes that shaders bind, and the scene's TLAS that it stands for.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::blas::DriverBlas;
+use super::{driver_instance, wgpu};
+use crate::format::Row;
+use crate::scene::Store;
+use crate::{BlasHandle, GpuInstance, HostScene, InstanceFlags, SceneError, TlasHandle};
+
+pub(super) struct DriverTlas {
+    pub tlas: wgpu::Tlas,
+    /// The TLAS and the revision of it that it was last built from. The outer `None` means never.
+    built_from: Option<Option<(TlasHandle, u64)>>,
+    /// Its instances' rows of the table.
+    rows: Range<u32>,
+    has_two_sided: bool,
+}
+
+impl DriverTlas {
+    pub fn new(device: &wgpu::Device) -> Self {
+        Self { tlas: create(device, 1), built_from: None, rows: 0..0, has_two_sided: false }
+    }
+
+    fn handle(&self) -> Option<TlasHandle> {
+        self.built_from.flatten().map(|(handle, _)| handle)
+    }
+
+    pub fn holds(&self, tlas: TlasHandle) -> bool {
+        self.handle() == Some(tlas)
+    }
+
+    /// Its row of the table.
+    pub fn row(&self) -> Row {
+        [self.handle().map_or(0, TlasHandle::id), self.rows.start, self.has_two_sided.into(), 0]
+    }
+
+    /// Takes the instances of `handle`, or none. `None` means that it is current. Otherwise it must
+    /// be built, and `Some(true)` that it must be bound again too.
+    pub fn follow(
+        &mut self,
+        scene: &HostScene,
+        handle: Option<TlasHandle>,
+        blases: &BTreeMap<BlasHandle, DriverBlas>,
+        device: &wgpu::Device,
+        table: &mut Store,
+    ) -> Result<Option<bool>, SceneError> {
+        let source = handle.map(|handle| scene.tlas(handle)).transpose()?;
+        let wanted = Some(handle.zip(source.map(|source| source.revision)));
+        let mut used = source.into_iter().flat_map(|source| source.updatable_users.keys());
+        if self.built_from == wanted && !used.any(|blas| blases[blas].is_stale(&scene.blases[blas]))
+        {
+            return Ok(None);
+        }
+
+        let (mut instances, mut rows) = (Vec::new(), Vec::new());
+        self.has_two_sided = false;
+        for (instance, record) in
+            source.into_iter().flat_map(|tlas| tlas.live_instances(scene.rows()))
+        {
+            let Some(blas) = instance.blas.map(|handle| &blases[&handle]) else { continue };
+            // Lavapipe loses other instances beside one with mask 0.
+            let Some(tree) = blas.blas.as_ref().filter(|_| instance.mask != 0) else { continue };
+            let transform = bytemuck::cast(GpuInstance::from(*instance).transform);
+            instances.push(driver_instance(tree, transform, instance.mask, instance.flags));
+            let [first, second] = blas.words();
+            rows.push([record, first, second, 0]);
+            self.has_two_sided |= instance.flags.contains(InstanceFlags::TRIANGLE_CULL_DISABLE);
+        }
+        table.reallocate(&mut self.rows, rows.len(), rows.len() / 4)?;
+        (self.rows.start..).zip(&rows).for_each(|(row, words): (u32, &Row)| table.put(row, words));
+
+        let grows = instances.len() > self.tlas.get().len();
+        if grows {
+            let most = device.limits().max_tlas_instance_count;
+            self.tlas = create(device, (instances.len() as u32 / 4 * 5 + 4).min(most));
+        }
+        let (room, mut instances) = (self.tlas.get().len(), instances.into_iter());
+        self.tlas[0..room].fill_with(|| instances.next());
+        self.built_from = wanted;
+        Ok(Some(grows))
+    }
+}
+
+fn create(device: &wgpu::Device, max_instances: u32) -> wgpu::Tlas {
+    device.create_tlas(&wgpu::CreateTlasDescriptor {
+        label: Some("xrq TLAS"),
+        max_instances,
+        flags: wgpu::AccelerationStructureFlags::PREFER_FAST_TRACE,
+        update_mode: wgpu::AccelerationStructureUpdateMode::Build,
+    })
+}

@@ -1,0 +1,36 @@
+//! The scene on a device, and the kernels that xrq runs there, for one version of wgpu.
+
+mod batch;
+mod binding;
+#[cfg(not(target_family = "wasm"))]
+pub mod blocking;
+pub(crate) mod buffers;
+mod device;
+#[cfg(feature = "hardware")]
+mod hardware;
+#[cfg(not(feature = "hardware"))]
+#[path = "hardware/absent.rs"]
+mod hardware;
+mod ledger;
+mod mirror;
+mod needs;
+mod pipeline;
+mod readback;
+mod recovery;
+mod scene;
+mod snapshot;
+mod staging;
+mod update;
+
+pub use batch::{Batch, BatchTracer};
+pub use buffers::{storage_buffer, uniform_buffer};
+pub use needs::DeviceWork;
+pub use pipeline::RayPipeline;
+pub use readback::Readback;
+pub use scene::Scene;
+pub use snapshot::Snapshot;
+pub use update::{GpuTriangles, GpuVertices};
+
+pub use super::wgpu;
+#[cfg(feature = "hardware")]
+use super::{DRIVER_INSTANCE_FLAGS, driver_instance};

@@ -1,0 +1,32 @@
+//! The device layer on wgpu 31.
+
+#[path = "layer/mod.rs"]
+#[allow(clippy::duplicate_mod, reason = "it is compiled for each version")]
+pub(crate) mod layer;
+
+pub use ::wgpu;
+
+/// The instance flags that the driver can be told of.
+#[cfg(feature = "hardware")]
+const DRIVER_INSTANCE_FLAGS: crate::InstanceFlags = crate::InstanceFlags::all();
+
+#[cfg(feature = "hardware")]
+fn driver_instance(
+    blas: &wgpu::Blas,
+    transform: [f32; 12],
+    mask: u8,
+    flags: crate::InstanceFlags,
+) -> wgpu::TlasInstance {
+    use wgpu::AccelerationStructureInstanceFlags as Theirs;
+
+    use crate::InstanceFlags as Ours;
+
+    // wgpu's bits are not DXR's. It has none that disables culling, which the shader sees to.
+    let twins = [
+        (Ours::TRIANGLE_FRONT_COUNTERCLOCKWISE, Theirs::FRONT_FACE_CCW),
+        (Ours::FORCE_OPAQUE, Theirs::FORCE_OPAQUE),
+        (Ours::FORCE_NON_OPAQUE, Theirs::FORCE_NO_OPAQUE),
+    ];
+    let given = twins.into_iter().filter(|&(ours, _)| flags.contains(ours));
+    wgpu::TlasInstance::new(blas, transform, 0, mask, 0, given.map(|(_, theirs)| theirs).collect())
+}

@@ -1,0 +1,217 @@
+//! Joins a caller's WGSL with the header that its query configurations need, and checks the result.
+
+pub(crate) mod batch;
+mod capture;
+mod clash;
+mod config;
+mod error;
+pub(crate) mod hardware;
+mod header;
+mod importable;
+#[cfg(test)]
+mod layout;
+pub(crate) mod needs;
+pub(crate) mod pipeline;
+mod reflect;
+mod stack;
+mod tokens;
+pub(crate) mod update;
+
+pub use config::{Backend, Hooks, QueryConfig, ShaderConfig, StackStorage, Target, Variant};
+pub use error::ShaderError;
+use header::Uses;
+use needs::Needs;
+use reflect::unfinished;
+
+use crate::format::VERSION;
+use crate::limits::MAX_STACK_ENTRIES;
+
+/// A caller's WGSL with the header after it, validated and ready to compile.
+#[derive(Clone, Debug)]
+pub struct Shader {
+    source: String,
+    config: ShaderConfig,
+    warnings: Vec<String>,
+    groups: Vec<u32>,
+    pub(crate) needs: Needs,
+}
+
+/// Appends the header to `source`, sizing the stack for the entry points that trace.
+///
+/// The caller's text comes first, so every compiler's messages carry the caller's line numbers.
+pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderError> {
+    // Some editors write this mark, which WGSL does not allow.
+    let source = source.trim_start_matches('\u{feff}');
+    let uses = Uses::of(source);
+    let (mut config, mut warnings) = checked(config, uses)?;
+    let labels = if config.capture.is_none() { capture::idle_labels(source) } else { "" };
+
+    // A draft with the smallest stacks shows which entry points use which query.
+    let mut draft = config.clone().with_backend(Backend::Software);
+    for query in &mut draft.queries {
+        (query.storage, query.stack_size) = (StackStorage::Private, Some(1));
+    }
+    let draft_header = header::write(&draft, uses);
+    let draft = format!("{source}\n{labels}{draft_header}");
+    let blame = |error| {
+        unfinished(source)
+            .or_else(|| clash::find(source, &draft_header, &config, true))
+            .unwrap_or_else(|| blame_hook(&config, error))
+    };
+    let module = reflect::parse(&draft, source.len()).map_err(blame)?;
+    let entries = reflect::entries(&module, &draft, source.len()).map_err(blame)?;
+    if config.target == Target::Native {
+        reflect::check_pointers(&module, &draft, source.len())?;
+    }
+
+    stack::settle(&mut config, &entries)?;
+    if config.backend == Backend::Hardware {
+        warnings.extend(hardware::exceptions(&config, &entries));
+    }
+    let header = header::write(&config, uses);
+    if let Some(error) = clash::find(source, &header, &config, config.target == Target::Browser) {
+        return Err(error);
+    }
+    let source = format!("{}{source}\n{labels}{header}", directives(&config));
+    let needs = Needs::of(&config, &entries);
+    let groups = entries.into_iter().flat_map(|entry| entry.groups).collect();
+    Ok(Shader { source, config, warnings, groups, needs })
+}
+
+/// The header alone, for a caller that joins its own shaders. It may go before or after their text,
+/// but WGSL wants every `enable` first, and the header opens with one for `Coherent` or hardware.
+///
+/// Nothing about that text is checked, so the stack is private unless `config` states a workgroup
+/// size, which makes the header one for compute shaders. An invocation past that size, or one that
+/// has not called `xrq_begin`, then finds the same hits more slowly. Without `counts_iterations`
+/// the header lacks the two functions that count and limit steps.
+pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, ShaderError> {
+    let uses = Uses {
+        counts_iterations,
+        limits_iterations: counts_iterations,
+        shortens_intervals: true,
+        keeps_surfaces: false,
+        reads_depth: true,
+        traces_without_stack: true,
+    };
+    let (mut config, warnings) = checked(config, uses)?;
+    for query in config.queries.iter_mut().filter(|_| config.workgroup_size.is_none()) {
+        if query.storage == StackStorage::Workgroup {
+            return Err(ShaderError::UnknownWorkgroupSize { query: query.name.clone() });
+        }
+        query.storage = StackStorage::Private;
+    }
+    stack::settle(&mut config, &[])?;
+    let source = format!("{}{}", directives(&config), header::write(&config, uses));
+    let source = importable::respell(source, &config);
+    Ok(Shader { source, config, warnings, groups: Vec::new(), needs: Needs::default() })
+}
+
+/// Checks that a complete shader which was composed earlier reads the format that this library
+/// writes. With any other, all its rays would be refused as invalid.
+pub fn check_header_version(source: &str) -> Result<(), ShaderError> {
+    let source = source.trim_start_matches('\u{feff}').trim_start_matches(ENABLE_SUBGROUPS);
+    let module = reflect::parse(source, source.len())?;
+    match reflect::constant(&module, "XRQ_FORMAT_VERSION") {
+        Some(VERSION) => Ok(()),
+        found => Err(ShaderError::Version { found }),
+    }
+}
+
+impl Shader {
+    /// The complete WGSL.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The configuration as it was settled: the back end, and each query's variant, storage and stack size.
+    pub fn config(&self) -> &ShaderConfig {
+        &self.config
+    }
+
+    /// Where the result differs from what was asked for, in plain words.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Whether an entry point uses a binding in `group`.
+    pub(crate) fn uses_group(&self, group: u32) -> bool {
+        self.groups.contains(&group)
+    }
+}
+
+/// Browsers require this and naga rejects it. It shares the first line, to keep line numbers.
+const ENABLE_SUBGROUPS: &str = "enable subgroups; ";
+
+fn directives(config: &ShaderConfig) -> &'static str {
+    if config.backend == Backend::Hardware {
+        return "enable wgpu_ray_query; ";
+    }
+    let votes = config.queries.iter().any(|query| query.variant == Variant::Coherent);
+    if votes && config.target == Target::Browser { ENABLE_SUBGROUPS } else { "" }
+}
+
+/// `config` if it is legal, with the back end and variants that cannot run replaced.
+fn checked(config: &ShaderConfig, uses: Uses) -> Result<(ShaderConfig, Vec<String>), ShaderError> {
+    if config.capture == Some(config.group) {
+        return Err(ShaderError::CaptureGroup { group: config.group });
+    }
+    let mut settled = config.clone();
+    let mut warnings = Vec::from_iter(hardware::settle(&mut settled, uses.counts_iterations)?);
+    for (index, config) in config.queries.iter().enumerate() {
+        let QueryConfig { name, flags, variant, stack_size, hooks, .. } = config;
+        check_name("a query", name)?;
+        for hook in [&hooks.any_hit, &hooks.intersection].into_iter().flatten() {
+            check_name("a hook", hook)?;
+        }
+        hooks.state.iter().try_for_each(|state| check_name("a state type", state))?;
+        let query = name.clone();
+        if settled.queries[..index].iter().any(|other| other.name == query) {
+            return Err(ShaderError::SameName { name: query });
+        }
+        if !flags.is_legal() {
+            return Err(ShaderError::Flags { query, bits: flags.bits() });
+        }
+        match (*stack_size, variant) {
+            (Some(_), Variant::LongStack) => return Err(ShaderError::LongStackSize { query }),
+            (Some(size), _) if !(1..=MAX_STACK_ENTRIES).contains(&size) => {
+                return Err(ShaderError::StackSize { query, size });
+            }
+            _ => {}
+        }
+        if *variant == Variant::Coherent && !settled.subgroups {
+            settled.queries[index].variant = Variant::ShortStack;
+            warnings
+                .push(format!("query `{name}` uses ShortStack, since Coherent needs subgroups"));
+        }
+    }
+    Ok((settled, warnings))
+}
+
+/// Names are written into the shader, so they must be nothing but names.
+fn check_name(role: &'static str, name: &str) -> Result<(), ShaderError> {
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name.then_some(()).ok_or_else(|| ShaderError::Name { role, name: name.to_owned() })
+}
+
+/// An error in the generated call to a hook means that the hook is missing or has the wrong shape.
+fn blame_hook(config: &ShaderConfig, error: ShaderError) -> ShaderError {
+    let ShaderError::Wgsl { report, .. } = &error else { return error };
+    for QueryConfig { name, hooks, .. } in &config.queries {
+        for (role, hook) in [("any_hit", &hooks.any_hit), ("intersection", &hooks.intersection)] {
+            if let Some(function) =
+                hook.clone().filter(|_| report.contains(&format!("fn {name}__{role}(")))
+            {
+                let state =
+                    hooks.state.as_ref().map(|state| format!(", state: ptr<function, {state}>"));
+                let signature = format!(
+                    "fn {function}(q: ptr<function, XboxRayQuery>{})",
+                    state.unwrap_or_default()
+                );
+                return ShaderError::Hook { query: name.clone(), function, signature };
+            }
+        }
+    }
+    error
+}
