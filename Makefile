@@ -1,8 +1,11 @@
 # `make demo` renders the built-in scene to ao.png, and `make test` runs every test.
 
-# `make test FEATURES=window` tests the viewer too.
+# `make test FEATURES=window,eframe` tests the viewer, the eframe example and wgpu 30 beside 31 too.
 FEATURES ?= cli
-EXAMPLES := $(patsubst examples/%/main.rs,%,$(wildcard examples/*/main.rs))
+# Tests whose names hold one of these words are left out.
+WITHOUT ?=
+# The examples that write a picture.
+EXAMPLES := $(filter-out eframe,$(patsubst examples/%/main.rs,%,$(wildcard examples/*/main.rs)))
 PICTURES := $(or $(CARGO_TARGET_DIR),target)/pictures
 
 # Where the Vulkan loader looks for drivers, unless its variables name one.
@@ -16,7 +19,7 @@ demo: driver
 	cargo run --release --example ao
 
 test: driver
-	cargo test --features $(FEATURES) --no-fail-fast
+	cargo test --features $(FEATURES) --no-fail-fast -- $(WITHOUT:%=--skip %)
 	mkdir -p "$(PICTURES)"
 	for example in $(EXAMPLES); do \
 		cargo run --quiet --features $(FEATURES) --example $$example -- \

@@ -31,6 +31,7 @@ macro_rules! with_wgpu {
 mod archive;
 #[cfg(not(target_family = "wasm"))]
 mod atomic_file;
+pub mod batch;
 mod build;
 pub mod cpu;
 mod demo;
@@ -83,9 +84,9 @@ use gpu::wgpu_30::layer;
 use gpu::wgpu_31::layer;
 
 with_wgpu! {
-    pub use gpu::{AnyDevice, AnyShaderStages, BindingsVersion, Prepared, TraceError};
+    pub use gpu::{AnyDevice, AnyShaderStages, BindingsVersion, LostTree, Prepared, TraceError};
     pub use layer::{
-        Batch, BatchTracer, DeviceWork, GpuTriangles, GpuVertices, RayPipeline, Readback, Scene, Snapshot,
+        Batch, BatchTracer, DeviceWork, GpuMeshes, GpuTriangles, GpuVertices, RayPipeline, Readback, Scene, Snapshot,
         storage_buffer, uniform_buffer, wgpu,
     };
 
@@ -107,7 +108,7 @@ macro_rules! device_side {
             #[cfg(not(target_family = "wasm"))]
             pub use crate::gpu::$module::layer::blocking;
             pub use crate::gpu::$module::layer::{
-                Batch, BatchTracer, DeviceWork, GpuTriangles, GpuVertices, RayPipeline, Readback, Scene,
+                Batch, BatchTracer, DeviceWork, GpuMeshes, GpuTriangles, GpuVertices, RayPipeline, Readback, Scene,
                 Snapshot, storage_buffer, uniform_buffer, wgpu,
             };
             pub use crate::inspect::$module::recorder::Recorder;
@@ -117,6 +118,23 @@ macro_rules! device_side {
 device_side!(wgpu_30, "wgpu-30", "30");
 device_side!(wgpu_31, "wgpu-31", "31");
 
+/// The Rust in the manual. That of `composers.md` needs naga_oil, so `tests/composers` compiles it.
 #[cfg(all(doctest, feature = "gpu"))]
-#[doc = include_str!("../README.md")]
-struct Readme;
+mod manual {
+    macro_rules! pages {
+        ($($page:ident: $path:literal,)*) => { $(#[doc = include_str!($path)] mod $page {})* };
+    }
+    pages! {
+        readme: "../README.md",
+        builders: "../docs/builders.md",
+        engines: "../docs/engines.md",
+        hardware: "../docs/hardware.md",
+        inspector: "../docs/inspector.md",
+        moving_scenes: "../docs/moving-scenes.md",
+        pipeline: "../docs/pipeline.md",
+        raycaster: "../docs/raycaster.md",
+        scenes: "../docs/scenes.md",
+        web: "../docs/web.md",
+        wgsl: "../docs/wgsl.md",
+    }
+}

@@ -33,27 +33,27 @@ fn climb(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) lane
         return;
     }
     let is_high = id.z >= 3u;
-    let side = id.z % 3u + select(0u, XRQ__NODE_HIGH, is_high);
+    let side = id.z % 3u + select(0u, XRQ_I_NODE_HIGH, is_high);
     let outward = select(-1.0, 1.0, is_high);
-    let kinds = atomic_row(node + XRQ__NODE_CHILDREN) & vec4(XRQ__KIND_MASK);
-    let is_leaf = (kinds > vec4(XRQ__KIND_TLAS_NODE)) & (kinds != vec4(XRQ__KIND_NOTHING));
+    let kinds = atomic_row(node + XRQ_I_NODE_CHILDREN) & vec4(XRQ_I_KIND_MASK);
+    let is_leaf = (kinds > vec4(XRQ_I_KIND_TLAS_NODE)) & (kinds != vec4(XRQ_I_KIND_NOTHING));
     let sides = bitcast<vec4f>(atomic_row(node + side));
     let value = largest(select(vec4(-FAR), sides * outward, is_leaf));
     if value == -FAR {
         return;
     }
     if is_high && tree.header != 0u {
-        let low = bitcast<vec4f>(atomic_row(node + side - XRQ__NODE_HIGH));
+        let low = bitcast<vec4f>(atomic_row(node + side - XRQ_I_NODE_HIGH));
         let is_alive = is_leaf & (low <= sides);
         push_outward(tree.header * 4u + 2u, 1.0, largest(select(vec4(0.0), sides, is_alive) - select(vec4(0.0), low, is_alive)));
     }
 
-    var parent = atomicLoad(&words[(node + XRQ__NODE_PARENT) * 4u]);
-    while parent != XRQ__KIND_NOTHING {
-        let place = ((node << XRQ__ROW_SHIFT) + parent) >> XRQ__ROW_SHIFT;
+    var parent = atomicLoad(&words[(node + XRQ_I_NODE_PARENT) * 4u]);
+    while parent != XRQ_I_KIND_NOTHING {
+        let place = ((node << XRQ_I_ROW_SHIFT) + parent) >> XRQ_I_ROW_SHIFT;
         node = place & ~7u;
-        parent = atomicLoad(&words[(node + XRQ__NODE_PARENT) * 4u]);
-        if !push_outward((node + side) * 4u + (place & 3u), outward, value) {
+        parent = atomicLoad(&words[(node + XRQ_I_NODE_PARENT) * 4u]);
+        if !is_own_node(tree, node) || !push_outward((node + side) * 4u + (place & 3u), outward, value) {
             break;
         }
     }

@@ -8,7 +8,7 @@
 
 const SURVIVORS = GROUP_SIZE / 8u;
 const SEARCH_RADIUS = 16u;
-const NO_LINKS = vec4(XRQ__KIND_NOTHING);
+const NO_LINKS = vec4(XRQ_I_KIND_NOTHING);
 
 struct Cluster {
     bounds: Bounds,
@@ -26,15 +26,15 @@ fn link_count(links: vec4u) -> u32 {
 }
 
 fn write_node(tree: Tree, node: u32, links: vec4u) -> u32 {
-    let own = (node << XRQ__ROW_SHIFT) | select(0u, XRQ__KIND_TLAS_NODE, tree.header != 0u);
-    rows[node + XRQ__NODE_CHILDREN] = select(links - (node << XRQ__ROW_SHIFT), NO_LINKS, links == NO_LINKS);
+    let own = (node << XRQ_I_ROW_SHIFT) | select(0u, XRQ_I_KIND_TLAS_NODE, tree.header != 0u);
+    rows[node + XRQ_I_NODE_CHILDREN] = select(links - (node << XRQ_I_ROW_SHIFT), NO_LINKS, links == NO_LINKS);
     for (var slot = 0u; slot < 4u; slot++) {
-        let child = links[slot] >> XRQ__ROW_SHIFT;
-        let parent = own | XRQ__RESUME | (slot << XRQ__ROW_SHIFT);
+        let child = links[slot] >> XRQ_I_ROW_SHIFT;
+        let parent = own | XRQ_I_RESUME | (slot << XRQ_I_ROW_SHIFT);
         if is_node(links[slot]) {
-            rows[child + XRQ__NODE_PARENT] = vec4(parent - (child << XRQ__ROW_SHIFT), 0u, 0u, 0u);
-        } else if (links[slot] & XRQ__KIND_MASK) == XRQ__KIND_INSTANCE {
-            rows[child] = vec4(XRQ__KIND_NOTHING, 0u, parent, 0u);
+            rows[child + XRQ_I_NODE_PARENT] = vec4(parent - (child << XRQ_I_ROW_SHIFT), 0u, 0u, 0u);
+        } else if (links[slot] & XRQ_I_KIND_MASK) == XRQ_I_KIND_INSTANCE {
+            rows[child] = vec4(XRQ_I_KIND_NOTHING, 0u, parent, 0u);
         }
     }
     return own;
@@ -65,7 +65,7 @@ fn merged(tree: Tree, a: Cluster, b: Cluster) -> Cluster {
 
 // Moves the clusters that have links to the front, in order, and counts them.
 fn compact(cluster: Cluster, lane: u32) -> u32 {
-    let is_alive = cluster.links.x != XRQ__KIND_NOTHING;
+    let is_alive = cluster.links.x != XRQ_I_KIND_NOTHING;
     if is_alive {
         atomicOr(&living[lane / 32u], 1u << (lane % 32u));
     }

@@ -1,4 +1,4 @@
-// The first half of a refit: rewrites each leaf from its source and gives it its box. The boxes of
+// The first half of a refit: rewrites each leaf from its vertices and gives it its box. The boxes of
 // inner children are emptied, for `climb` to fill. One invocation takes one node.
 
 struct Planes {
@@ -29,13 +29,13 @@ fn store_rows(row: u32, m: mat3x4f) {
 fn third_corner(a: Vertex, b: Vertex, c: Vertex) -> vec3f {
     let ab = b.position - a.position;
     let ac = c.position - a.position;
-    let scale = xrq__power_of_two_to_range(max(abs(ab), abs(ac)));
-    let has_area = any(xrq__exact_cross(ab * scale, ac * scale) != vec3(0.0));
+    let scale = xrq_i_power_of_two_to_range(max(abs(ab), abs(ac)));
+    let has_area = any(xrq_i_exact_cross(ab * scale, ac * scale) != vec3(0.0));
     return select(a.position, c.position, a.is_valid && b.is_valid && c.is_valid && has_area);
 }
 
 fn marked(info: u32, is_valid: bool) -> u32 {
-    return select(info | XRQ__INACTIVE, info & ~XRQ__INACTIVE, is_valid);
+    return select(info | XRQ_I_INACTIVE, info & ~XRQ_I_INACTIVE, is_valid);
 }
 
 fn fit_record(tree: Tree, row: u32, is_pair: bool) -> Bounds {
@@ -45,14 +45,14 @@ fn fit_record(tree: Tree, row: u32, is_pair: bool) -> Bounds {
     } else {
         ids = vec2(rows[row].w, rows[row + 1u].w).xyxy;
     }
-    let geometry = geometry_at(tree.inputs + (ids.y & XRQ__GEOMETRY_MASK) * GEOMETRY_ROWS);
+    let geometry = geometry_at(tree.inputs + (ids.y & XRQ_I_GEOMETRY_MASK) * GEOMETRY_ROWS);
     var corners: mat4x3f;
     if geometry.buffer == dispatch.value {
-        let source = rows[tree.sources + (row - tree.leaves) / 3u];
-        let a = point_at(geometry, source.x, 0u);
-        let b = point_at(geometry, source.y, 0u);
-        let c = point_at(geometry, source.z, 0u);
-        let d = point_at(geometry, source.w, 0u);
+        let numbers = rows[tree.vertex_numbers + (row - tree.leaves) / 3u];
+        let a = point_at(geometry, numbers.x, 0u);
+        let b = point_at(geometry, numbers.y, 0u);
+        let c = point_at(geometry, numbers.z, 0u);
+        let d = point_at(geometry, numbers.w, 0u);
         corners = mat4x3(a.position, b.position, third_corner(a, b, c), third_corner(a, b, d));
         ids.y = marked(ids.y, a.is_valid && b.is_valid && c.is_valid);
         ids.w = marked(ids.w, a.is_valid && b.is_valid && d.is_valid);
@@ -77,7 +77,7 @@ fn fit_record(tree: Tree, row: u32, is_pair: bool) -> Bounds {
     }
     let bounds = Bounds(min(min(a, corners[1]), min(corners[2], d)), max(max(a, corners[1]), max(corners[2], d)));
     // As `TriangleRecord::margins`.
-    let margin = xrq__longest(bounds.high - bounds.low) * XRQ__RECORD_MARGIN;
+    let margin = xrq_i_longest(bounds.high - bounds.low) * XRQ_I_RECORD_MARGIN;
     return padded(bounds, select(vec3(margin), vec3(0.0), bounds.low == bounds.high));
 }
 
@@ -102,7 +102,7 @@ fn node_of(tree: Tree, task: Task, lane: u32) -> u32 {
 
 // A build on the GPU leaves some nodes unused.
 fn is_in_use(tree: Tree, node: u32) -> bool {
-    return node == tree.root || (node != 0u && rows[node + XRQ__NODE_CHILDREN].x != XRQ__KIND_NOTHING);
+    return node == tree.root || (node != 0u && rows[node + XRQ_I_NODE_CHILDREN].x != XRQ_I_KIND_NOTHING);
 }
 
 @compute @workgroup_size(GROUP_SIZE)
@@ -113,18 +113,20 @@ fn fit_blas(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) l
     if !is_in_use(tree, node) {
         return;
     }
-    var planes = Planes(planes_at(node), planes_at(node + XRQ__NODE_HIGH));
+    var planes = Planes(planes_at(node), planes_at(node + XRQ_I_NODE_HIGH));
     for (var slot = 0u; slot < 4u; slot++) {
-        let link = (node << XRQ__ROW_SHIFT) + rows[node + XRQ__NODE_CHILDREN][slot];
-        let row = link >> XRQ__ROW_SHIFT;
+        let link = (node << XRQ_I_ROW_SHIFT) + rows[node + XRQ_I_NODE_CHILDREN][slot];
+        let row = link >> XRQ_I_ROW_SHIFT;
         var bounds = EMPTY;
-        if (link & XRQ__TRIANGLES) != 0u {
-            let is_pair = (link & XRQ__PAIRS) != 0u;
-            for (var record = 0u; record <= (link & XRQ__MORE_RECORDS) / 2u; record++) {
-                bounds = joined(bounds, fit_record(tree, row + record * select(3u, 4u, is_pair), is_pair));
+        let is_pair = (link & XRQ_I_PAIRS) != 0u;
+        let size = select(3u, 4u, is_pair);
+        let records = (link & XRQ_I_MORE_RECORDS) / 2u + 1u;
+        if (link & XRQ_I_TRIANGLES) != 0u && is_own_leaf(tree, row, records * size) {
+            for (var record = 0u; record < records; record++) {
+                bounds = joined(bounds, fit_record(tree, row + record * size, is_pair));
             }
-        } else if (link & XRQ__KIND_MASK) == XRQ__KIND_BOX {
-            let geometry = geometry_at(tree.inputs + (rows[row].y & XRQ__GEOMETRY_MASK) * GEOMETRY_ROWS);
+        } else if (link & XRQ_I_KIND_MASK) == XRQ_I_KIND_BOX && is_own_leaf(tree, row, 1u) {
+            let geometry = geometry_at(tree.inputs + (rows[row].y & XRQ_I_GEOMETRY_MASK) * GEOMETRY_ROWS);
             if geometry.buffer != dispatch.value {
                 continue;
             }
@@ -133,7 +135,7 @@ fn fit_blas(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) l
         planes = with_bounds(planes, slot, bounds);
     }
     store_rows(node, planes.low);
-    store_rows(node + XRQ__NODE_HIGH, planes.high);
+    store_rows(node + XRQ_I_NODE_HIGH, planes.high);
 }
 
 @compute @workgroup_size(GROUP_SIZE)
@@ -146,13 +148,13 @@ fn fit_tlas(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) l
     }
     var planes = Planes();
     for (var slot = 0u; slot < 4u; slot++) {
-        let link = (node << XRQ__ROW_SHIFT) + rows[node + XRQ__NODE_CHILDREN][slot];
+        let link = (node << XRQ_I_ROW_SHIFT) + rows[node + XRQ_I_NODE_CHILDREN][slot];
         var bounds = EMPTY;
-        if (link & XRQ__KIND_MASK) == XRQ__KIND_INSTANCE {
-            bounds = fit_instance(tree, link >> XRQ__ROW_SHIFT);
+        if (link & XRQ_I_KIND_MASK) == XRQ_I_KIND_INSTANCE && is_own_leaf(tree, link >> XRQ_I_ROW_SHIFT, 8u) {
+            bounds = fit_instance(tree, link >> XRQ_I_ROW_SHIFT);
         }
         planes = with_bounds(planes, slot, bounds);
     }
     store_rows(node, planes.low);
-    store_rows(node + XRQ__NODE_HIGH, planes.high);
+    store_rows(node + XRQ_I_NODE_HIGH, planes.high);
 }

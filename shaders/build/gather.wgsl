@@ -50,7 +50,7 @@ fn item_at(tree: Tree, index: u32) -> Item {
     let at = tree.totals;
     let low = -unranked(vec3(atomicLoad(&totals[at]), atomicLoad(&totals[at + 1u]), atomicLoad(&totals[at + 2u])));
     let high = unranked(vec3(atomicLoad(&totals[at + 3u]), atomicLoad(&totals[at + 4u]), atomicLoad(&totals[at + 5u])));
-    let scale = 1.0 / xrq__longest(high - low);
+    let scale = 1.0 / xrq_i_longest(high - low);
     return Item(first.w, Bounds((bounds.low - low) * scale, (bounds.high - low) * scale), (high - low) * scale);
 }
 
@@ -60,7 +60,7 @@ fn gather_instances(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_
     let tree = tree_at(task.subject);
     let index = task.group * GROUP_SIZE + lane;
     if index < tree.item_count {
-        let link = ((tree.leaves + index * 8u) << XRQ__ROW_SHIFT) | XRQ__KIND_INSTANCE;
+        let link = ((tree.leaves + index * 8u) << XRQ_I_ROW_SHIFT) | XRQ_I_KIND_INSTANCE;
         store_item(tree, index, link, place(tree, index).bounds);
     }
     add_group_bounds(tree, lane);
@@ -71,7 +71,7 @@ struct Pair {
     // The area of their box over that of their boxes apart; 2 if they share no edge.
     looseness: f32,
     // The vertex numbers of the shared edge and of the two third corners.
-    source: vec4u,
+    numbers: vec4u,
     // The order bits of both info words.
     orders: vec2u,
     bounds: Bounds,
@@ -84,7 +84,7 @@ fn half_area(bounds: Bounds) -> f32 {
 
 fn order_bits(corners: vec3u, stored: vec3u) -> u32 {
     let places = select(select(vec2(2u), vec2(1u), corners.yz == stored.yy), vec2(0u), corners.yz == stored.xx);
-    return (places.x << XRQ__V1_SHIFT) | (places.y << XRQ__V2_SHIFT) | select(XRQ__FLIPPED, 0u, places.y == (places.x + 1u) % 3u);
+    return (places.x << XRQ_I_V1_SHIFT) | (places.y << XRQ_I_V2_SHIFT) | select(XRQ_I_FLIPPED, 0u, places.y == (places.x + 1u) % 3u);
 }
 
 fn is_among(v: vec3u, others: vec3u) -> vec3<bool> {
@@ -105,17 +105,17 @@ fn pair_at(geometry: Geometry, first: u32, count: u32) -> Pair {
         return pair;
     }
     let turned = select(select(p, p.zxy, !p_shared.y), p.yzx, !p_shared.x);
-    let source = vec4(turned, select(select(q.z, q.y, !q_shared.y), q.x, !q_shared.x));
-    let a = point_at(geometry, source.x, 0u);
-    let b = point_at(geometry, source.y, 0u);
-    let one = triangle_bounds(a, b, point_at(geometry, source.z, 0u));
-    let other = triangle_bounds(a, b, point_at(geometry, source.w, 0u));
+    let numbers = vec4(turned, select(select(q.z, q.y, !q_shared.y), q.x, !q_shared.x));
+    let a = point_at(geometry, numbers.x, 0u);
+    let b = point_at(geometry, numbers.y, 0u);
+    let one = triangle_bounds(a, b, point_at(geometry, numbers.z, 0u));
+    let other = triangle_bounds(a, b, point_at(geometry, numbers.w, 0u));
     if is_empty(one) || is_empty(other) {
         return pair;
     }
     let bounds = joined(one, other);
     let looseness = half_area(bounds) / max(half_area(one) + half_area(other), 0x1p-126f);
-    return Pair(looseness, source, vec2(order_bits(p, source.xyz), order_bits(q, source.xyw)), bounds);
+    return Pair(looseness, numbers, vec2(order_bits(p, numbers.xyz), order_bits(q, numbers.xyw)), bounds);
 }
 
 // The looseness of the pair that starts at each triangle, with blanks before and after.
@@ -128,7 +128,7 @@ fn is_paired(triangle: u32, at: u32) -> bool {
     return loosenesses[at] < 1.0 && select(loosenesses[at] < rival, loosenesses[at] <= rival, triangle % 2u == 0u);
 }
 
-// Each triangle has three rows of leaves and one of sources; a pair takes those of its first.
+// Each triangle has three rows of leaves and one of vertex numbers; a pair takes those of its first.
 @compute @workgroup_size(GROUP_SIZE)
 fn gather_triangles(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {
     let task = task_of(id);
@@ -149,18 +149,18 @@ fn gather_triangles(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_
     if triangle < count {
         let index = table[task.subject + 4u].w + triangle;
         let row = tree.leaves + index * 3u;
-        let link = (row << XRQ__ROW_SHIFT) | XRQ__TRIANGLES;
+        let link = (row << XRQ_I_ROW_SHIFT) | XRQ_I_TRIANGLES;
         if is_paired(triangle, lane + 2u) {
             rows[row + 3u] = vec4(triangle, info | pair.orders.x, triangle + 1u, info | pair.orders.y);
-            rows[tree.sources + index] = pair.source;
-            store_item(tree, index, link | XRQ__PAIRS, pair.bounds);
+            rows[tree.vertex_numbers + index] = pair.numbers;
+            store_item(tree, index, link | XRQ_I_PAIRS, pair.bounds);
         } else if is_paired(triangle - 1u, lane + 1u) {
-            store_item(tree, index, XRQ__KIND_NOTHING, EMPTY);
+            store_item(tree, index, XRQ_I_KIND_NOTHING, EMPTY);
         } else {
             let corners = corners_of(geometry, triangle);
             rows[row] = vec4(0u, 0u, 0u, triangle);
             rows[row + 1u] = vec4(0u, 0u, 0u, info | order_bits(vec3(0u, 1u, 2u), vec3(0u, 1u, 2u)));
-            rows[tree.sources + index] = corners.xyzx;
+            rows[tree.vertex_numbers + index] = corners.xyzx;
             let a = point_at(geometry, corners.x, 0u);
             store_item(tree, index, link, triangle_bounds(a, point_at(geometry, corners.y, 0u), point_at(geometry, corners.z, 0u)));
         }

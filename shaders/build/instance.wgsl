@@ -24,7 +24,7 @@ fn is_matrix_within(m: mat3x3f, limit: f32) -> bool {
 }
 
 fn child_bounds(node: u32, slot: u32) -> Bounds {
-    let high = node + XRQ__NODE_HIGH;
+    let high = node + XRQ_I_NODE_HIGH;
     return Bounds(
         bitcast<vec3f>(vec3(rows[node][slot], rows[node + 1u][slot], rows[node + 2u][slot])),
         bitcast<vec3f>(vec3(rows[high][slot], rows[high + 1u][slot], rows[high + 2u][slot])),
@@ -49,24 +49,24 @@ fn place(tree: Tree, index: u32) -> Placed {
     placed.linear = mat3x3(transform[0], transform[1], transform[2]);
     placed.translation = transform[3];
     placed.ids = rows[input + 3u].xyz;
-    let root = placed.ids.z & XRQ__ID_ROW_MASK;
-    let mark = rows[root + XRQ__NODE_PARENT];
-    let is_blas = root < arrayLength(&rows) && mark.y == XRQ__BLAS_TAG && (root | mark.w) == placed.ids.z;
+    let root = placed.ids.z & XRQ_I_ID_ROW_MASK;
+    let mark = rows[root + XRQ_I_NODE_PARENT];
+    let is_blas = root < arrayLength(&rows) && mark.y == XRQ_I_BLAS_TAG && (root | mark.w) == placed.ids.z;
     placed.ids.z = root;
     let flags = placed.ids.y >> 24u;
-    let forces = XRQ__INSTANCE_FORCE_OPAQUE | XRQ__INSTANCE_FORCE_NON_OPAQUE;
+    let forces = XRQ_I_INSTANCE_FORCE_OPAQUE | XRQ_I_INSTANCE_FORCE_NON_OPAQUE;
     let is_legal = flags <= 0xfu && (flags & forces) != forces;
     if !(is_blas && is_legal && is_matrix_within(placed.linear, XRQ_MAX_SCALE) && is_within(placed.translation, XRQ_MAX_COORDINATE)) {
         return placed;
     }
 
     // With each column scaled to about one, the determinant neither overflows nor underflows.
-    let sizes = vec3(xrq__longest(transform[0]), xrq__longest(transform[1]), xrq__longest(transform[2]));
+    let sizes = vec3(xrq_i_longest(transform[0]), xrq_i_longest(transform[1]), xrq_i_longest(transform[2]));
     let scales = bitcast<vec3f>(vec3(0x7f000000u) - (bitcast<vec3u>(sizes) & vec3(0x7f800000u)));
     let a = transform[0] * scales.x;
     let b = transform[1] * scales.y;
     let c = transform[2] * scales.z;
-    let cofactors = mat3x3(xrq__exact_cross(b, c), xrq__exact_cross(c, a), xrq__exact_cross(a, b));
+    let cofactors = mat3x3(xrq_i_exact_cross(b, c), xrq_i_exact_cross(c, a), xrq_i_exact_cross(a, b));
     let volume = dot(a, cofactors[0]);
     if abs(volume) <= max(dot(abs(a), abs(cofactors[0])) * 0x1p-21f, 0x1p-60f) {
         return placed;
@@ -90,7 +90,7 @@ fn place(tree: Tree, index: u32) -> Placed {
         let cover = joined(joined(turned(m, children[0]), turned(m, children[1])), joined(turned(m, children[2]), turned(m, children[3])));
         // The margin covers the error of the inverse as well as the rounding of a ray through it.
         let reach = absolute(m) * (absolute(placed.inverse) * (absolute(m) * max(abs(object.low), abs(object.high))));
-        bounds = padded(Bounds(cover.low + placed.translation, cover.high + placed.translation), vec3(xrq__longest(reach) * 0x1p-19f));
+        bounds = padded(Bounds(cover.low + placed.translation, cover.high + placed.translation), vec3(xrq_i_longest(reach) * 0x1p-19f));
     }
     if is_within(bounds.low, 2.0 * XRQ_MAX_COORDINATE) && is_within(bounds.high, 2.0 * XRQ_MAX_COORDINATE) {
         placed.bounds = bounds;
@@ -104,15 +104,15 @@ fn fit_instance(tree: Tree, row: u32) -> Bounds {
     let placed = place(tree, index);
     let parent = rows[row].z;
     if is_empty(placed.bounds) {
-        rows[row] = vec4(XRQ__KIND_NOTHING, 0u, parent, 0u);
+        rows[row] = vec4(XRQ_I_KIND_NOTHING, 0u, parent, 0u);
         return EMPTY;
     }
-    let flags = ((placed.ids.y >> 24u) & 0xfu) << XRQ__INSTANCE_FLAGS_SHIFT;
-    let bits = (placed.ids.x >> 24u) | flags | select(0u, XRQ__INSTANCE_IDENTITY, placed.is_identity);
-    rows[row] = vec4(placed.ids.z << XRQ__ROW_SHIFT, bits, parent, placed.user_data);
-    store_matrix(row + XRQ__INSTANCE_TO_OBJECT, placed.inverse, placed.translation);
-    store_matrix(row + XRQ__INSTANCE_TO_WORLD, placed.linear, placed.translation);
-    rows[row + XRQ__INSTANCE_IDS] = vec4(index, placed.ids.xy & vec2(0xffffffu), 0u);
+    let flags = ((placed.ids.y >> 24u) & 0xfu) << XRQ_I_INSTANCE_FLAGS_SHIFT;
+    let bits = (placed.ids.x >> 24u) | flags | select(0u, XRQ_I_INSTANCE_IDENTITY, placed.is_identity);
+    rows[row] = vec4(placed.ids.z << XRQ_I_ROW_SHIFT, bits, parent, placed.user_data);
+    store_matrix(row + XRQ_I_INSTANCE_TO_OBJECT, placed.inverse, placed.translation);
+    store_matrix(row + XRQ_I_INSTANCE_TO_WORLD, placed.linear, placed.translation);
+    rows[row + XRQ_I_INSTANCE_IDS] = vec4(index, placed.ids.xy & vec2(0xffffffu), 0u);
     return placed.bounds;
 }
 

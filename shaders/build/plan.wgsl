@@ -1,5 +1,5 @@
 // What the kernels that refit and build have in common: their buffers, and the table in which the
-// host lists a frame's work. `src/gpu/update/plan.rs` writes it.
+// host lists a frame's work. `src/gpu/layer/update/plan.rs` writes it.
 //
 // No workgroup waits for another or reads what another wrote in the same dispatch, but for atomics
 // whose order does not matter.
@@ -35,7 +35,7 @@ struct Tree {
     root: u32,
     node_count: u32,
     leaves: u32,
-    sources: u32,
+    vertex_numbers: u32,
     first_item: u32,
     item_count: u32,
     // A BLAS's geometries in the table, or a TLAS's instances in the scene.
@@ -51,6 +51,16 @@ fn tree_at(row: u32) -> Tree {
     return Tree(a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w, table[row + 2u].x);
 }
 
+// A link can lead anywhere if an earlier upload never ran. It is then not followed, so that the tree,
+// which the host will have made again, does not hang the GPU or damage another.
+fn is_own_node(tree: Tree, row: u32) -> bool {
+    return row - tree.root < tree.node_count * 8u;
+}
+
+fn is_own_leaf(tree: Tree, row: u32, count: u32) -> bool {
+    return row >= tree.leaves && row + count <= select(tree.inputs, tree.vertex_numbers, tree.header == 0u);
+}
+
 // What a workgroup works on: a row of the table, and which of that subject's workgroups it is.
 struct Task {
     subject: u32,
@@ -60,7 +70,7 @@ struct Task {
 fn task_of(id: vec3u) -> Task {
     // A dispatch is rounded up to whole rows of workgroups. The spare ones count as far past the end
     // of the last subject.
-    let group = id.y * XRQ__GROUPS_ACROSS + id.x;
+    let group = id.y * XRQ_I_GROUPS_ACROSS + id.x;
     var low = 0u;
     for (var count = dispatch.span_count; count > 1u; count -= count / 2u) {
         let middle = low + count / 2u;
@@ -88,7 +98,7 @@ fn is_empty(bounds: Bounds) -> bool {
 // As `Aabb::padded_by`.
 fn padded(bounds: Bounds, margins: vec3f) -> Bounds {
     let least = max(margins, vec3(1e-30));
-    return Bounds(bounds.low - (abs(bounds.low) * XRQ__FACE_MARGIN + least), bounds.high + (abs(bounds.high) * XRQ__FACE_MARGIN + least));
+    return Bounds(bounds.low - (abs(bounds.low) * XRQ_I_FACE_MARGIN + least), bounds.high + (abs(bounds.high) * XRQ_I_FACE_MARGIN + least));
 }
 
 // Judged by the bits, since a compiler may assume that no value is NaN.
@@ -97,5 +107,5 @@ fn is_within(v: vec3f, limit: f32) -> bool {
 }
 
 fn is_node(link: u32) -> bool {
-    return (link & XRQ__KIND_MASK) <= XRQ__KIND_TLAS_NODE;
+    return (link & XRQ_I_KIND_MASK) <= XRQ_I_KIND_TLAS_NODE;
 }

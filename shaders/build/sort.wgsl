@@ -36,12 +36,12 @@ fn sort_runs(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) 
     }
     let index = task.group * GROUP_SIZE + lane;
     if index < tree.node_count {
-        rows[tree.root + index * 8u + XRQ__NODE_CHILDREN] = vec4(XRQ__KIND_NOTHING);
+        rows[tree.root + index * 8u + XRQ_I_NODE_CHILDREN] = vec4(XRQ_I_KIND_NOTHING);
     }
     var code = NO_ITEM;
     if index < tree.item_count {
         let item = item_at(tree, index);
-        code = select(morton_code(item), NO_ITEM, item.link == XRQ__KIND_NOTHING);
+        code = select(morton_code(item), NO_ITEM, item.link == XRQ_I_KIND_NOTHING);
     }
     group_keys[lane] = code;
     workgroupBarrier();

@@ -6,29 +6,25 @@
 @group(0) @binding(2) var<storage, read> table: array<u32>;
 @group(0) @binding(3) var<storage, read_write> corners: array<array<f32, 3>>;
 
-fn box_corner(row: u32, slot: u32) -> vec3f {
-    return vec3(xrq__floats(row)[slot], xrq__floats(row + 1u)[slot], xrq__floats(row + 2u)[slot]);
-}
-
 @compute @workgroup_size(64)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    let index = id.y * XRQ__GROUPS_ACROSS * 64u + id.x;
+    let index = id.y * XRQ_I_GROUPS_ACROSS * 64u + id.x;
     if index >= entries.y {
         return;
     }
     let entry = table[entries.x + index];
     var points: array<vec3f, 3>;
     var is_active: bool;
-    if xrq__is_triangles(entry) {
-        points = xrq__object_positions(Xrq__Hit(0u, entry, vec2(0.0)));
+    if xrq_i_is_triangles(entry) {
+        points = xrq_i_object_positions(XrqI_Hit(0u, entry, vec2(0.0)));
         is_active = any(points[0] != points[1]) && any(points[1] != points[2]) && any(points[2] != points[0]);
     } else {
-        points[0] = box_corner(xrq__row(entry), entry & 3u);
-        points[1] = box_corner(xrq__row(entry) + XRQ__NODE_HIGH, entry & 3u);
+        points[0] = xrq_i_box_corner(xrq_i_row(entry), entry & 3u);
+        points[1] = xrq_i_box_corner(xrq_i_row(entry) + XRQ_I_NODE_HIGH, entry & 3u);
         is_active = all(points[0] <= points[1]);
     }
-    let stand_in = select(vec3(0.0), points[0], xrq__is_triangles(entry));
-    let count = select(2u, 3u, xrq__is_triangles(entry));
+    let stand_in = select(vec3(0.0), points[0], xrq_i_is_triangles(entry));
+    let count = select(2u, 3u, xrq_i_is_triangles(entry));
     for (var i = 0u; i < count; i++) {
         // A point stands for what cannot be hit. Lavapipe loses other primitives beside a NaN.
         let corner = select(stand_in, points[i], is_active);

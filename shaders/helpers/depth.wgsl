@@ -1,4 +1,4 @@
-// Surfaces from a depth buffer. `xrq__probe` is a configuration of the walk that only this file uses.
+// Surfaces from a depth buffer.
 
 /// A sample of a depth buffer.
 struct XrqDepthSample {
@@ -14,37 +14,7 @@ struct XrqDepthSample {
 
 // How far a rasteriser may misplace a triangle, as a share of the triangle's size. It rounds each
 // corner on its way into clip space, in every direction, however far from the view that corner is.
-const XRQ__RASTER_ERROR = 0x1p-21f;
-
-// The nearest triangle to `surface.position`, along the normal either way, that a rasteriser could
-// have drawn there. If that is not within half the offset, the result is moved onto it.
-fn xrq__settle_on_triangle(tlas: u32, surface: XrqSurface, farthest: f32) -> XrqSurface {
-    let slack = 0.5 * surface.offset;
-    var result = surface;
-    var t_max = slack + farthest;
-    for (var side = -1.0; side < 2.0; side += 2.0) {
-        // Each ray starts a little behind the position, which may lie exactly on the triangle.
-        let direction = surface.normal * side;
-        var q: XboxRayQuery;
-        xrq__start_at_root(&q, xrq__probe__NUMBER, tlas, xrq__probe__FLAGS, 0xffu, XrqRay(surface.position - direction * slack, 0.0, direction, t_max));
-        while xrq__probe_proceed(&q) {
-            let corners = xrq__linear(xrq__object_to_world(q.candidate)) * xrq__corner_matrix(q.candidate);
-            let size = xrq__longest(max(corners[0], max(corners[1], corners[2])) - min(corners[0], min(corners[1], corners[2])));
-            if q.candidate_t - slack <= max(slack, size * XRQ__RASTER_ERROR) {
-                xrq__commit(&q, q.candidate, q.candidate_t);
-            }
-        }
-        if q.committed.leaf != 0u {
-            t_max = q.ray.t_max;
-            if t_max <= 2.0 * slack {
-                return surface;
-            }
-            let traced = xrq__surface(q.committed, q.ray, t_max);
-            result = XrqSurface(traced.position, max(surface.offset, traced.offset), surface.normal);
-        }
-    }
-    return result;
-}
+const XRQ_I_RASTER_ERROR = exp2(-21f);
 
 /// The surface that a rasteriser drew at `sample`, for rays into `tlas`. `clip_to_world` is the
 /// inverse of the view-projection matrix, and `normal` the unit normal of the face, on either side.
@@ -55,16 +25,16 @@ fn xrq_surface_from_depth(tlas: u32, clip_to_world: mat4x4f, sample: XrqDepthSam
 
     // A rasteriser may snap vertices to a sixteenth of a pixel, and interpolates depth with a few
     // roundings. `slopes` is how fast the position leaves the surface as each coordinate changes.
-    let steps = vec3(0.125 / sample.size, sample.quantum + sample.depth * 0x1p-21f);
+    let steps = vec3(0.125 / sample.size, sample.quantum + sample.depth * exp2(-21f));
     let slopes = vec4(normal, -dot(normal, position)) * clip_to_world;
     let magnitudes = mat4x4(abs(clip_to_world[0]), abs(clip_to_world[1]), abs(clip_to_world[2]), abs(clip_to_world[3]));
-    let rounding = dot(vec4(abs(normal), abs(dot(normal, position))), magnitudes * abs(clip)) * 0x1p-22f;
+    let rounding = dot(vec4(abs(normal), abs(dot(normal, position))), magnitudes * abs(clip)) * exp2(-22f);
     let surface = XrqSurface(position, (dot(abs(slopes.xyz), steps) + rounding) / abs(world.w), normal);
 
     // That bounds the error unless the triangle is vast. The scene's size only tells whether to look.
-    let farthest = xrq__floats(tlas).z * XRQ__RASTER_ERROR;
+    let farthest = xrq_i_tlas_header(tlas).size * XRQ_I_RASTER_ERROR;
     if farthest <= 0.5 * surface.offset {
         return surface;
     }
-    return xrq__settle_on_triangle(tlas, surface, farthest);
+    return xrq_i_settle_on_triangle(tlas, surface, farthest);
 }

@@ -1,6 +1,6 @@
 // The conservative test of a ray against the four boxes of a node.
 
-struct Xrq__BoxHits {
+struct XrqI_BoxHits {
     // Bit 3 - i is set if the ray meets child i, so the highest bit is the first slot.
     bits: u32,
     // The bit of the nearest child that it meets, if they are ordered.
@@ -12,21 +12,21 @@ struct Xrq__BoxHits {
 //
 // The result is the bits: floats that are not negative order as their bits do, and the others all
 // come out below them. Some GPUs take the extreme of three integers in one step.
-fn xrq__crossings(byte: u32, inverse_direction: f32, t_at_zero: f32) -> vec4i {
-    let planes = xrq__floats(byte >> 4u);
+fn xrq_i_crossings(byte: u32, inverse_direction: f32, t_at_zero: f32) -> vec4i {
+    let planes = xrq_i_planes(byte);
     return bitcast<vec4i>(fma(planes, vec4(inverse_direction), vec4(t_at_zero)));
 }
 
-fn xrq__test_boxes(ray: Xrq__LocalRay, t_min: f32, t_max: f32, node: u32, is_ordered: bool) -> Xrq__BoxHits {
+fn xrq_i_test_boxes(ray: XrqI_LocalRay, t_min: f32, t_max: f32, node: u32, is_ordered: bool) -> XrqI_BoxHits {
     // Working in bytes lets the compiler cancel the shifts of its addressing.
-    let near = (vec3(node >> (XRQ__ROW_SHIFT - 4u)) | ray.near_bytes) & vec3(0xfffffff0u);
-    let far = near ^ vec3(XRQ__NODE_HIGH * 16u);
-    let near_x = xrq__crossings(near.x, ray.inverse_direction.x, ray.t_at_zero.x);
-    let near_y = xrq__crossings(near.y, ray.inverse_direction.y, ray.t_at_zero.y);
-    let near_z = xrq__crossings(near.z, ray.inverse_direction.z, ray.t_at_zero.z);
-    let far_x = xrq__crossings(far.x, ray.inverse_direction.x, ray.t_at_zero.x);
-    let far_y = xrq__crossings(far.y, ray.inverse_direction.y, ray.t_at_zero.y);
-    let far_z = xrq__crossings(far.z, ray.inverse_direction.z, ray.t_at_zero.z);
+    let near = (vec3(node >> (XRQ_I_ROW_SHIFT - 4u)) | ray.near_bytes) & vec3(0xfffffff0u);
+    let far = near ^ vec3(XRQ_I_NODE_HIGH * 16u);
+    let near_x = xrq_i_crossings(near.x, ray.inverse_direction.x, ray.t_at_zero.x);
+    let near_y = xrq_i_crossings(near.y, ray.inverse_direction.y, ray.t_at_zero.y);
+    let near_z = xrq_i_crossings(near.z, ray.inverse_direction.z, ray.t_at_zero.z);
+    let far_x = xrq_i_crossings(far.x, ray.inverse_direction.x, ray.t_at_zero.x);
+    let far_y = xrq_i_crossings(far.y, ray.inverse_direction.y, ray.t_at_zero.y);
+    let far_z = xrq_i_crossings(far.z, ray.inverse_direction.z, ray.t_at_zero.z);
     var enter = max(max(max(near_x, near_y), near_z), vec4(bitcast<i32>(t_min)));
     let leave = min(min(min(far_x, far_y), far_z), vec4(bitcast<i32>(t_max)));
 
@@ -34,12 +34,12 @@ fn xrq__test_boxes(ray: Xrq__LocalRay, t_min: f32, t_max: f32, node: u32, is_ord
         enter &= vec4(-4);
     }
     // The sign of the difference says whether the box is missed, with no comparison or selection.
-    let gap = bitcast<vec4u>(fma(bitcast<vec4f>(leave), vec4(XRQ__BOX_SLACK), -bitcast<vec4f>(enter)));
+    let gap = bitcast<vec4u>(fma(bitcast<vec4f>(leave), vec4(XRQ_I_BOX_SLACK), -bitcast<vec4f>(enter)));
     let missed = gap >> vec4(31u);
     let bits = 15u ^ ((((((missed.x << 1u) + missed.y) << 1u) + missed.z) << 1u) + missed.w);
 
     // With the child's bit number in their low bits, distances never tie, and a shorter interval
     // can cull the nearest child only along with all the others. Recovery relies on both.
     let keys = (bitcast<vec4u>(enter) | (gap & vec4(0x80000000u))) + vec4(3u, 2u, 1u, 0u);
-    return Xrq__BoxHits(bits, min(min(min(keys.x, keys.y), keys.z), keys.w) & 3u);
+    return XrqI_BoxHits(bits, min(min(min(keys.x, keys.y), keys.z), keys.w) & 3u);
 }

@@ -1,17 +1,17 @@
 // Edge functions with exact signs, from 32-bit integers, which no compiler may reassociate.
 
-fn xrq__longest(v: vec3f) -> f32 {
-    return max(max(abs(v.x), abs(v.y)), max(abs(v.z), 0x1p-126f));
+fn xrq_i_longest(v: vec3f) -> f32 {
+    return max(max(abs(v.x), abs(v.y)), max(abs(v.z), exp2(-126f)));
 }
 
 // The factor that brings the longest component near 2^56, where no product overflows and none that
 // matters underflows.
-fn xrq__power_of_two_to_range(v: vec3f) -> f32 {
-    return bitcast<f32>(min(310 - (bitcast<i32>(xrq__longest(v)) >> 23u), 254) << 23u);
+fn xrq_i_power_of_two_to_range(v: vec3f) -> f32 {
+    return bitcast<f32>(min(310 - (bitcast<i32>(xrq_i_longest(v)) >> 23u), 254) << 23u);
 }
 
 // a * b - c * d with its exact sign, and an error of at most four roundings.
-fn xrq__exact_edge(a: f32, b: f32, c: f32, d: f32) -> f32 {
+fn xrq_i_exact_edge(a: f32, b: f32, c: f32, d: f32) -> f32 {
     let left = a * b;
     let right = c * d;
     var edge = left - right;
@@ -25,28 +25,28 @@ fn xrq__exact_edge(a: f32, b: f32, c: f32, d: f32) -> f32 {
         let m = mantissas.xz << vec2u(exponents - exponent);
         let n = mantissas.yw;
         // Floats give the high part closely enough that wrapping integers supply all that it lacks.
-        let high = i32((f32(m.x) * f32(n.x) - f32(m.y) * f32(n.y)) * 0x1p-24f);
+        let high = i32((f32(m.x) * f32(n.x) - f32(m.y) * f32(n.y)) * exp2(-24f));
         let low = m.x * n.x - m.y * n.y - (high << 24u);
-        let difference = f32(high + (low >> 24u)) * 0x1p24f + f32(low & 0xffffff);
+        let difference = f32(high + (low >> 24u)) * exp2(24f) + f32(low & 0xffffff);
         let unit = bitcast<f32>(max(exponent - 173, 1) << 23u);
         edge = difference * select(unit, -unit, left < 0.0);
     }
     return edge;
 }
 
-fn xrq__exact_cross(x: vec3f, y: vec3f) -> vec3f {
-    return vec3(xrq__exact_edge(x.y, y.z, y.y, x.z), xrq__exact_edge(x.z, y.x, y.z, x.x), xrq__exact_edge(x.x, y.y, y.x, x.y));
+fn xrq_i_exact_cross(x: vec3f, y: vec3f) -> vec3f {
+    return vec3(xrq_i_exact_edge(x.y, y.z, y.y, x.z), xrq_i_exact_edge(x.z, y.x, y.z, x.x), xrq_i_exact_edge(x.x, y.y, y.x, x.y));
 }
 
 // The edge functions opposite each corner, all scaled by one power of two.
-fn xrq__exact_edges(x: vec3f, y: vec3f) -> vec3f {
-    let scale = xrq__power_of_two_to_range(max(abs(x), abs(y)));
-    return xrq__exact_cross(x * scale, y * scale);
+fn xrq_i_exact_edges(x: vec3f, y: vec3f) -> vec3f {
+    let scale = xrq_i_power_of_two_to_range(max(abs(x), abs(y)));
+    return xrq_i_exact_cross(x * scale, y * scale);
 }
 
 // Whether the origin is inside the triangle. One that lies on an edge counts as moved by a tiny step
 // along x and a far tinier one along y, so exactly one of the triangles around it owns it.
-fn xrq__owns_point(edges: vec3f, x: vec3f, y: vec3f) -> bool {
+fn xrq_i_owns_point(edges: vec3f, x: vec3f, y: vec3f) -> bool {
     let on_edge = edges == vec3(0.0);
     let is_level = y.yzx == y.zxy;
     let positive = select(edges > vec3(0.0), select(y.yzx > y.zxy, x.zxy > x.yzx, is_level), on_edge);

@@ -2,7 +2,7 @@
 
 // A ray with its axes rotated so that the direction's longest is z. Nodes and triangles store each
 // axis in rows of its own, so they are rotated to match by the choice of rows.
-struct Xrq__LocalRay {
+struct XrqI_LocalRay {
     origin: vec3f,
     inverse_direction: vec3f,
     // The t at which each coordinate is zero.
@@ -14,7 +14,7 @@ struct Xrq__LocalRay {
     near_bytes: vec3u,
 }
 
-fn xrq__local_ray(ray: XrqRay) -> Xrq__LocalRay {
+fn xrq_i_local_ray(ray: XrqRay) -> XrqI_LocalRay {
     let size = abs(ray.direction);
     let x_is_longest = size.x > max(size.y, size.z);
     let y_is_longest = size.y > size.z;
@@ -23,38 +23,38 @@ fn xrq__local_ray(ray: XrqRay) -> Xrq__LocalRay {
     let axes = select(select(vec3(0u, 16u, 32u), vec3(32u, 0u, 16u), y_is_longest), vec3(16u, 32u, 0u), x_is_longest);
 
     // A component too small to matter is raised until its inverse and its `t_at_zero` are finite.
-    let least = max(vec2(abs(direction.z) * 0x1p-64f), max(abs(origin.xy), vec2(1.0)) * 0x1p-126f);
+    let least = max(vec2(abs(direction.z) * exp2(-64f)), max(abs(origin.xy), vec2(1.0)) * exp2(-126f));
     let is_zero = abs(direction.xy) < least;
     let nonzero = vec3(select(direction.xy, least, is_zero), direction.z);
     let inverse = 1.0 / nonzero;
     let slope = select(direction.xy * inverse.z, vec2(0.0), is_zero);
-    return Xrq__LocalRay(origin, inverse, -origin * inverse, slope, axes + (bitcast<vec3u>(nonzero) >> vec3(31u)) * (XRQ__NODE_HIGH * 16u));
+    return XrqI_LocalRay(origin, inverse, -origin * inverse, slope, axes + (bitcast<vec3u>(nonzero) >> vec3(31u)) * (XRQ_I_NODE_HIGH * 16u));
 }
 
 // Readies the ray for the TLAS node that `link` names, or enters the instance that it names.
 // False means that the instance is to be passed over.
-fn xrq__change_space(q: ptr<function, XboxRayQuery>) -> bool {
+fn xrq_i_change_space(q: ptr<function, XboxRayQuery>) -> bool {
     var ray = q.ray;
     var to_world_space = true;
     var enters = true;
-    if xrq__kind(q.link) == XRQ__KIND_INSTANCE {
-        let row = xrq__row(q.link);
-        let head = xrq__scene[row];
-        enters = (head.y & q.mask) != 0u;
-        to_world_space = (head.y & XRQ__INSTANCE_IDENTITY) != 0u || !enters;
+    if xrq_i_kind(q.link) == XRQ_I_KIND_INSTANCE {
+        let row = xrq_i_row(q.link);
+        let head = xrq_i_instance_head(row);
+        enters = (head.bits & q.mask) != 0u;
+        to_world_space = (head.bits & XRQ_I_INSTANCE_IDENTITY) != 0u || !enters;
         if !to_world_space {
-            ray = xrq__object_ray(row, ray);
-            enters = xrq__has_magnitude(ray.direction, XRQ__MIN_OBJECT_DIRECTION, 1.0 / XRQ__MIN_OBJECT_DIRECTION)
-                & xrq__is_in_reach(ray);
+            ray = xrq_i_object_ray(row, ray);
+            enters = xrq_i_has_magnitude(ray.direction, XRQ_I_MIN_OBJECT_DIRECTION, 1.0 / XRQ_I_MIN_OBJECT_DIRECTION)
+                & xrq_i_origin_fits_direction(ray);
             q.cut_short |= !enters;
         }
         q.instance = row;
-        q.link = head.x;
+        q.link = head.entry;
     }
     if !(to_world_space && q.in_world_space) {
-        q.local = xrq__local_ray(ray);
+        q.local = xrq_i_local_ray(ray);
     }
     q.in_world_space = to_world_space;
-    q.node_mask = select(XRQ__NOT_BLAS_NODE, XRQ__NOT_BLAS_NODE & ~XRQ__KIND_TLAS_NODE, to_world_space);
+    q.node_mask = select(XRQ_I_NOT_BLAS_NODE, XRQ_I_NOT_BLAS_NODE & ~XRQ_I_KIND_TLAS_NODE, to_world_space);
     return enters;
 }

@@ -9,32 +9,32 @@
 // triangle is small beside it, and otherwise comes from the triangle's plane.
 
 // Lanes x and y hold the shared edge, z and w the two third corners.
-struct Xrq__Sheared {
+struct XrqI_Sheared {
     x: vec4f,
     y: vec4f,
     z: vec4f,
 }
 
 // The rows of a record that hold the ray's x, y and z.
-fn xrq__axis_rows(ray: Xrq__LocalRay, record: u32) -> vec3u {
+fn xrq_i_axis_rows(ray: XrqI_LocalRay, record: u32) -> vec3u {
     return record + ((ray.near_bytes >> vec3(4u)) & vec3(3u));
 }
 
 // The three corners of one triangle of a record, along one axis.
-fn xrq__half(lanes: vec4f, second: bool) -> vec3f {
+fn xrq_i_half(lanes: vec4f, second: bool) -> vec3f {
     return vec3(lanes.xy, select(lanes.z, lanes.w, second));
 }
 
-fn xrq__shear(ray: Xrq__LocalRay, record: u32) -> Xrq__Sheared {
-    let rows = xrq__axis_rows(ray, record);
-    let z = xrq__floats(rows.z) - ray.origin.z;
-    let x = fma(z, vec4(-ray.slope.x), xrq__floats(rows.x) - ray.origin.x);
-    let y = fma(z, vec4(-ray.slope.y), xrq__floats(rows.y) - ray.origin.y);
-    return Xrq__Sheared(x, y, z);
+fn xrq_i_shear(ray: XrqI_LocalRay, record: u32) -> XrqI_Sheared {
+    let rows = xrq_i_axis_rows(ray, record);
+    let z = xrq_i_coordinates(rows.z) - ray.origin.z;
+    let x = fma(z, vec4(-ray.slope.x), xrq_i_coordinates(rows.x) - ray.origin.x);
+    let y = fma(z, vec4(-ray.slope.y), xrq_i_coordinates(rows.y) - ray.origin.y);
+    return XrqI_Sheared(x, y, z);
 }
 
 // For each of the two triangles, false if two of its edges certainly disagree.
-fn xrq__may_hit(s: Xrq__Sheared) -> vec2<bool> {
+fn xrq_i_may_hit(s: XrqI_Sheared) -> vec2<bool> {
     let shared_left = vec2(s.x.x * s.y.y);
     let shared_right = vec2(s.y.x * s.x.y);
     let out_left = s.x.y * s.y.zw;
@@ -46,31 +46,31 @@ fn xrq__may_hit(s: Xrq__Sheared) -> vec2<bool> {
     return !(positive & negative);
 }
 
-struct Xrq__TriangleHit {
+struct XrqI_TriangleHit {
     is_inside: bool,
     is_stored_front: bool,
     t: f32,
     weights: vec2f,
 }
 
-// Finishes the test of a triangle that `xrq__may_hit` let through. The t is right wherever it may lie
+// Finishes the test of a triangle that `xrq_i_may_hit` let through. The t is right wherever it may lie
 // in the query's interval, unless the query only asks whether it does.
-fn xrq__test_triangle(q: ptr<function, XboxRayQuery>, record: u32, s: Xrq__Sheared, second: bool) -> Xrq__TriangleHit {
+fn xrq_i_test_triangle(q: ptr<function, XboxRayQuery>, record: u32, s: XrqI_Sheared, second: bool) -> XrqI_TriangleHit {
     let ray = q.local;
-    let x = xrq__half(s.x, second);
-    let y = xrq__half(s.y, second);
-    let z = xrq__half(s.z, second);
+    let x = xrq_i_half(s.x, second);
+    let y = xrq_i_half(s.y, second);
+    let z = xrq_i_half(s.z, second);
     let left = x.yzx * y.zxy;
     let right = y.yzx * x.zxy;
     var edges = left - right;
     var is_inside = true;
 
     // Exact edges also keep the weights true on slivers and on triangles seen almost edge-on.
-    var noise = max(max(abs(left.x), abs(left.y)), max(abs(left.z), 0x1p-100f));
-    let needs_exact_edges = any(left == right) | (abs(edges.x + edges.y + edges.z) * XRQ__MOST_CANCELLATION <= noise);
+    var noise = max(max(abs(left.x), abs(left.y)), max(abs(left.z), exp2(-100f)));
+    let needs_exact_edges = any(left == right) | (abs(edges.x + edges.y + edges.z) * XRQ_I_MOST_CANCELLATION <= noise);
     if needs_exact_edges {
-        edges = xrq__exact_edges(x, y);
-        is_inside = xrq__owns_point(edges, x, y);
+        edges = xrq_i_exact_edges(x, y);
+        is_inside = xrq_i_owns_point(edges, x, y);
         noise = abs(edges.x + edges.y + edges.z);
     }
 
@@ -85,9 +85,9 @@ fn xrq__test_triangle(q: ptr<function, XboxRayQuery>, record: u32, s: Xrq__Shear
         // It also serves if no error could take it across an end of the interval. The shear moves a
         // corner sideways by three roundings of its distance, and depth changes at up to
         // 4 * rise * width / area for each unit of that. This test saves 4% on an NVIDIA H200.
-        let width = max(xrq__longest(x), xrq__longest(y));
+        let width = max(xrq_i_longest(x), xrq_i_longest(y));
         let farthest = abs(z.x) + rise;
-        let error = (rise * (width * abs(1.0 / area)) * (width + farthest) + farthest) * 0x1p-20f * abs(ray.inverse_direction.z);
+        let error = (rise * (width * abs(1.0 / area)) * (width + farthest) + farthest) * exp2(-20f) * abs(ray.inverse_direction.z);
         let t = depth * ray.inverse_direction.z;
         let is_outside = (t + error < q.ray.t_min) | (t - error > q.ray.t_max);
         let is_within = (t - error > q.ray.t_min) & (t + error < q.ray.t_max);
@@ -96,14 +96,14 @@ fn xrq__test_triangle(q: ptr<function, XboxRayQuery>, record: u32, s: Xrq__Shear
     if needs_plane {
         // The sign bit of `doubt` is zero. It makes the compiler load the corners again, where it
         // would otherwise hold them in 12 registers: 4% on an NVIDIA H200.
-        let rows = xrq__axis_rows(ray, record + (bitcast<u32>(doubt) >> 31u));
+        let rows = xrq_i_axis_rows(ray, record + (bitcast<u32>(doubt) >> 31u));
         let corners = transpose(mat3x3(
-            xrq__half(xrq__floats(rows.x), second),
-            xrq__half(xrq__floats(rows.y), second),
-            xrq__half(xrq__floats(rows.z), second),
+            xrq_i_half(xrq_i_coordinates(rows.x), second),
+            xrq_i_half(xrq_i_coordinates(rows.y), second),
+            xrq_i_half(xrq_i_coordinates(rows.z), second),
         ));
-        depth = xrq__plane_depth(ray, corners, weights, depth);
+        depth = xrq_i_plane_depth(ray, corners, weights, depth);
     }
     let is_stored_front = (area < 0.0) != (ray.inverse_direction.z < 0.0);
-    return Xrq__TriangleHit(is_inside, is_stored_front, depth * ray.inverse_direction.z, weights);
+    return XrqI_TriangleHit(is_inside, is_stored_front, depth * ray.inverse_direction.z, weights);
 }

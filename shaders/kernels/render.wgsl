@@ -20,14 +20,14 @@ const MODE_NORMAL = 4u;
 
 // The invocations past the picture's edge trace too, but nobody sees their rays.
 fn count_if_cut_short(q: ptr<function, XboxRayQuery>, id: vec3u) {
-    if xrq_was_cut_short(q) && all(id.xy + vec2(0u, xrq__film.first_row) < xrq__film.size) {
+    if xrq_was_cut_short(q) && all(id.xy + vec2(0u, xrq_i_film.first_row) < xrq_i_film.size) {
         atomicAdd(&cut_short, 1u);
     }
 }
 
 // Neighbouring indices get hues far apart.
 fn instance_colour(index: u32) -> vec3f {
-    let hue = f32((index * 0x9e3779b9u) >> 8u) * 0x1p-24f;
+    let hue = f32((index * 0x9e3779b9u) >> 8u) * exp2(-24f);
     return 0.45 + 0.4 * cos(6.2831853 * (hue + vec3(0.0, 1.0, 2.0) / 3.0));
 }
 
@@ -60,7 +60,7 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
             // The hook takes every triangle, so one call finishes the search.
             xrq_proceed(&q);
             count_if_cut_short(&q, id);
-            colour += select(lit, vec3(0.0), xrq__is_blocked(&q));
+            colour += select(lit, vec3(0.0), xrq_i_is_blocked(&q));
         }
     }
     xrq_film_add(id, colour);

@@ -15,7 +15,7 @@ fn plan() {
         faults |= GRID_TOO_LARGE;
         return;
     }
-    let tiles = xrq__tiles(grid);
+    let tiles = xrq_i_tiles(grid);
     let count = tiles.x * tiles.y * tiles.z;
     let layers = (count - 1u) / (MOST_WORKGROUPS * MOST_WORKGROUPS) + 1u;
     let rows = (count - 1u) / layers / MOST_WORKGROUPS + 1u;

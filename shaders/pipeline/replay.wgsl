@@ -9,6 +9,6 @@
 // How many traces this run has made, and how many of them have answers.
 var<private> REPLAY_asked: u32;
 var<private> REPLAY_answered: u32;
-var<private> REPLAY_question: Xrq__Trace;
+var<private> REPLAY_question: XrqI_Trace;
 var<private> REPLAY_ray_type: u32;
 var<private> REPLAY_answers: array<XrqTraced, REPLAY_MOST>;

@@ -8,7 +8,7 @@ fn REPLAY_RAY_shade(q: ptr<function, XboxRayQuery>, payload: ptr<function, PAYLO
         REPLAY_asked = 0u;
         REPLAY_answered = run;
         // Cleared, the last question need not be kept through its own traversal.
-        REPLAY_question = Xrq__Trace();
+        REPLAY_question = XrqI_Trace();
         REPLAY_RAY_run(&query, &result);
         if REPLAY_asked <= REPLAY_answered {
             break;
@@ -17,7 +17,7 @@ fn REPLAY_RAY_shade(q: ptr<function, XboxRayQuery>, payload: ptr<function, PAYLO
     }
     // Only if a driver ended the loop early, as Mesa 22 can.
     if REPLAY_asked > REPLAY_answered {
-        xrq__fault(XRQ__FAULT_CUT_SHORT);
+        xrq_i_fault(XRQ_I_FAULT_CUT_SHORT);
     }
     *payload = result;
 }

@@ -3,7 +3,7 @@
 var<private> REPLAY_RAY_question: PAYLOAD;
 var<private> REPLAY_RAY_answers: array<PAYLOAD, REPLAY_MOST>;
 
-fn REPLAY_RAY_trace(trace: Xrq__Trace, payload: ptr<function, PAYLOAD>) -> XrqTraced {
+fn REPLAY_RAY_trace(trace: XrqI_Trace, payload: ptr<function, PAYLOAD>) -> XrqTraced {
     let turn = min(REPLAY_asked, REPLAY_MOST - 1u);
     REPLAY_asked += 1u;
     if REPLAY_asked <= REPLAY_answered {

@@ -23,7 +23,7 @@ struct XrqTraced {
 }
 
 // The arguments of TraceRay.
-struct Xrq__Trace {
+struct XrqI_Trace {
     tlas: u32,
     handle: XrqHandle,
     is_of_handle: bool,
@@ -36,7 +36,7 @@ struct Xrq__Trace {
 }
 
 // The system values of the shader that is running. A trace puts its caller's back.
-struct Xrq__Call {
+struct XrqI_Call {
     depth: u32,
     record: u32,
     shader: u32,
@@ -46,7 +46,7 @@ struct Xrq__Call {
 }
 
 // The search that is running. Its hooks cannot trace, so there is only one.
-struct Xrq__Search {
+struct XrqI_Search {
     ray_type: u32,
     contribution: u32,
     multiplier: u32,
@@ -55,68 +55,68 @@ struct Xrq__Search {
     attributes: ATTRIBUTES,
 }
 
-var<private> xrq__call: Xrq__Call;
-var<private> xrq__search: Xrq__Search;
-var<private> xrq__cell: vec3u;
+var<private> xrq_i_call: XrqI_Call;
+var<private> xrq_i_search: XrqI_Search;
+var<private> xrq_i_cell: vec3u;
 
 /// The cell of the grid that this ray generation shader was launched for.
 fn xrq_dispatch_rays_index() -> vec3u {
-    return xrq__cell;
+    return xrq_i_cell;
 }
 
 /// The size of the grid.
 fn xrq_dispatch_rays_dimensions() -> vec3u {
-    return xrq__header.grid;
+    return xrq_i_header.grid;
 }
 
 /// 0 in the ray generation shader, 1 in the shaders of its rays, and so on. A shader may trace
 /// while this is below `XRQ_MAX_RECURSION_DEPTH`.
 fn xrq_recursion_depth() -> u32 {
-    return xrq__call.depth;
+    return xrq_i_call.depth;
 }
 
 /// The committed t in an intersection shader, the offered t in an any-hit shader, the hit's t in a
 /// closest-hit shader, and the end of the ray's interval in a miss shader.
 fn xrq_ray_t_current() -> f32 {
-    return xrq__call.t;
+    return xrq_i_call.t;
 }
 
 /// In an any-hit or closest-hit shader: the kind that was reported, or an `XRQ_HIT_KIND_` value.
 fn xrq_hit_kind() -> u32 {
-    return xrq__call.kind;
+    return xrq_i_call.kind;
 }
 
 /// In an any-hit or closest-hit shader: the attributes that were reported; zero for a triangle.
 fn xrq_hit_attributes() -> ATTRIBUTES {
-    return xrq__call.attributes;
+    return xrq_i_call.attributes;
 }
 
 /// The data of the record that chose the running shader.
 fn xrq_record_data() -> RECORD_DATA {
-    return xrq__tables.records[xrq__call.record].data;
+    return xrq_i_tables.records[xrq_i_call.record].data;
 }
 
 /// Offers a hit from an intersection shader, and says whether it was committed. `kind` is 0 to 127.
 /// Once the search has been ended, further reports do nothing.
 fn xrq_report_hit(q: ptr<function, XboxRayQuery>, t: f32, kind: u32, attributes: ATTRIBUTES) -> bool {
-    if !xrq__has_work(q) || !xrq__is_ordered(xrq_ray_t_min(q), t, xrq_committed_ray_t(q)) {
+    if !xrq_i_has_work(q) || !xrq_i_is_ordered(xrq_ray_t_min(q), t, xrq_committed_ray_t(q)) {
         return false;
     }
-    xrq__call.t = t;
-    xrq__call.kind = kind & 127u;
-    xrq__call.attributes = attributes;
+    xrq_i_call.t = t;
+    xrq_i_call.kind = kind & 127u;
+    xrq_i_call.attributes = attributes;
     var verdict = XRQ_ACCEPT_HIT;
     if xrq_candidate_procedural_primitive_non_opaque(q) {
-        verdict = xrq__judge_report(q);
+        verdict = xrq_i_judge_report(q);
     }
     if verdict != XRQ_IGNORE_HIT {
         xrq_commit_procedural_primitive_hit(q, t);
-        xrq__search.kind = xrq__call.kind;
-        xrq__search.attributes = attributes;
+        xrq_i_search.kind = xrq_i_call.kind;
+        xrq_i_search.attributes = attributes;
     }
     if verdict == XRQ_ACCEPT_HIT_AND_END_SEARCH {
         xrq_abort(q);
     }
-    xrq__call.t = xrq_committed_ray_t(q);
+    xrq_i_call.t = xrq_committed_ray_t(q);
     return verdict != XRQ_IGNORE_HIT;
 }

@@ -1,4 +1,5 @@
-// Counting and limiting steps. A header that does neither lacks these, so a call does not compile.
+// Counting and limiting steps. A header for a composer has these only if it counts, so that a call
+// to them cannot quietly do nothing.
 
 /// The steps taken so far: one for each node, instance, box, and triangle or pair of triangles.
 fn xrq_current_num_iterations(q: ptr<function, XboxRayQuery>) -> u32 {

@@ -23,7 +23,7 @@ const XRQ_COMMITTED_TRIANGLE_HIT = 1u;
 const XRQ_COMMITTED_PROCEDURAL_PRIMITIVE_HIT = 2u;
 
 // A hit is kept as little more than an address; the getters fetch the rest when asked.
-struct Xrq__Hit {
+struct XrqI_Hit {
     // The row of the instance record.
     instance: u32,
     // A link to the record, or zero for no hit. For a triangle, bit 0 says which of the pair, and
@@ -33,8 +33,8 @@ struct Xrq__Hit {
     weights: vec2f,
 }
 
-const XRQ__SECOND = 1u;
-const XRQ__STORED_FRONT = 2u;
+const XRQ_I_SECOND = 1u;
+const XRQ_I_STORED_FRONT = 2u;
 
 /// One ray's search. Declare it with `var` and pass it by pointer. Only the first two members are
 /// public: set them between `trace_ray_inline` and the first `proceed`.
@@ -55,7 +55,7 @@ struct XboxRayQuery {
     // Which triangles of a pair to test: both, except for a handle.
     wanted: vec2<bool>,
 
-    local: Xrq__LocalRay,
+    local: XrqI_LocalRay,
     // Whether `local` was made from the untransformed ray.
     in_world_space: bool,
     // The bits of `link` that are all zero for a node which `local` can be tested against.
@@ -75,9 +75,9 @@ struct XboxRayQuery {
     // Matches the stack's owner while no other query has used the stack.
     ticket: u32,
 
-    candidate: Xrq__Hit,
+    candidate: XrqI_Hit,
     candidate_t: f32,
-    committed: Xrq__Hit,
+    committed: XrqI_Hit,
 
     // The TLAS, for as long as the whole search can still be handed to hardware.
     fresh_tlas: u32,
@@ -89,39 +89,27 @@ struct XboxRayQuery {
     cut_short: bool,
     iterations: u32,
     max_iterations: u32,
+
+    // For the optional parts, which a shader that lacks them never touches.
+    capture_slot: u32,
+    kept: XrqI_KeptSurface,
 }
 
-fn xrq__row(link: u32) -> u32 {
-    return link >> XRQ__ROW_SHIFT;
-}
-
-fn xrq__kind(link: u32) -> u32 {
-    return link & XRQ__KIND_MASK;
-}
-
-fn xrq__is_triangles(link: u32) -> bool {
-    return (link & XRQ__TRIANGLES) != 0u;
-}
-
-fn xrq__floats(row: u32) -> vec4f {
-    return bitcast<vec4f>(xrq__scene[row]);
-}
-
-fn xrq__has_work(q: ptr<function, XboxRayQuery>) -> bool {
-    return xrq__kind(q.link) != XRQ__KIND_NOTHING;
+fn xrq_i_has_work(q: ptr<function, XboxRayQuery>) -> bool {
+    return xrq_i_kind(q.link) != XRQ_I_KIND_NOTHING;
 }
 
 // Whether a triangle at `t` lies in the interval that is left.
-fn xrq__is_inside(q: ptr<function, XboxRayQuery>, t: f32) -> bool {
+fn xrq_i_is_inside(q: ptr<function, XboxRayQuery>, t: f32) -> bool {
     return (t > q.ray.t_min) & ((t < q.ray.t_max) | (q.inclusive & (t == q.ray.t_max)));
 }
 
-fn xrq__give_up(q: ptr<function, XboxRayQuery>) {
+fn xrq_i_give_up(q: ptr<function, XboxRayQuery>) {
     q.cut_short = true;
-    q.link = XRQ__KIND_NOTHING;
+    q.link = XRQ_I_KIND_NOTHING;
 }
 
-fn xrq__commit(q: ptr<function, XboxRayQuery>, hit: Xrq__Hit, t: f32) {
+fn xrq_i_commit(q: ptr<function, XboxRayQuery>, hit: XrqI_Hit, t: f32) {
     q.committed = hit;
     q.ray.t_max = t;
     q.inclusive = false;
@@ -132,39 +120,44 @@ fn xrq__commit(q: ptr<function, XboxRayQuery>, hit: Xrq__Hit, t: f32) {
 
 /// Ends the search. The committed hit stays, and the candidate can still be committed.
 fn xrq_abort(q: ptr<function, XboxRayQuery>) {
-    q.link = XRQ__KIND_NOTHING;
+    let link = q.link;
+    q.link = XRQ_I_KIND_NOTHING;
+    xrq_i_on_abort(q, link);
 }
 
 /// Makes the triangle candidate the committed hit. Does nothing if there is none.
 fn xrq_commit_non_opaque_triangle_hit(q: ptr<function, XboxRayQuery>) {
-    if xrq__is_triangles(q.candidate.leaf) && q.candidate_t <= q.ray.t_max {
-        xrq__commit(q, q.candidate, q.candidate_t);
+    if xrq_i_is_triangles(q.candidate.leaf) && q.candidate_t <= q.ray.t_max {
+        xrq_i_commit(q, q.candidate, q.candidate_t);
     }
+    xrq_i_on_result(q, 0u);
 }
 
 /// Commits the procedural candidate at `t`. Does nothing if there is none, or unless `t` lies
 /// between the ray's `t_min` and the committed t, both included.
 fn xrq_commit_procedural_primitive_hit(q: ptr<function, XboxRayQuery>, t: f32) {
-    if xrq__kind(q.candidate.leaf) == XRQ__KIND_BOX && xrq__is_ordered(q.ray.t_min, t, q.ray.t_max) {
-        xrq__commit(q, q.candidate, abs(t));
+    if xrq_i_kind(q.candidate.leaf) == XRQ_I_KIND_BOX && xrq_i_is_ordered(q.ray.t_min, t, q.ray.t_max) {
+        xrq_i_commit(q, q.candidate, abs(t));
     }
+    xrq_i_on_result(q, 0u);
 }
 
 /// Looks no farther than `t` from now on, but still offers triangles at exactly `t`, which a commit
 /// would not. A committed hit beyond `t` is dropped. Does nothing unless `t` is below the committed t.
 fn xrq_shorten_interval(q: ptr<function, XboxRayQuery>, t: f32) {
-    if xrq__is_ordered(q.ray.t_min, t, q.ray.t_max) && t < q.ray.t_max {
-        q.committed = Xrq__Hit();
+    if xrq_i_is_ordered(q.ray.t_min, t, q.ray.t_max) && t < q.ray.t_max {
+        q.committed = XrqI_Hit();
         q.ray.t_max = abs(t);
         q.inclusive = true;
     }
+    xrq_i_on_result(q, XRQ_I_NOTE_STEERED);
 }
 
 /// After the last `proceed`: whether part of the scene went unsearched, so that a hit may be
 /// missing. The cause is the iteration limit, a LongStack that overflowed or was overwritten, a
 /// driver that ends long loops, or leaving the loop early without `xrq_abort`.
 fn xrq_was_cut_short(q: ptr<function, XboxRayQuery>) -> bool {
-    return q.cut_short || (q.started_by != 0u && xrq__has_work(q));
+    return q.cut_short || (q.started_by != 0u && xrq_i_has_work(q));
 }
 
 /// Whether the search could not run: its ray, flags, TLAS or handle were refused, or it was continued
@@ -178,15 +171,15 @@ fn xrq_used_hardware(q: ptr<function, XboxRayQuery>) -> bool {
     return q.used_hardware;
 }
 
-fn xrq__is_blocked(q: ptr<function, XboxRayQuery>) -> bool {
+fn xrq_i_is_blocked(q: ptr<function, XboxRayQuery>) -> bool {
     return q.committed.leaf != 0u || q.cut_short || q.invalid;
 }
 
 // Not a stored kind of link: stack entries were lost, and the walk must go back up to find them.
-const XRQ__KIND_CLIMB = 3u;
+const XRQ_I_KIND_CLIMB = 3u;
 
 // Nor is this: the leaf is done, and the next child is yet to be taken.
-const XRQ__KIND_ADVANCE = 5u;
+const XRQ_I_KIND_ADVANCE = 5u;
 
 // The bits that are all zero in a link that leads down to a node of a BLAS.
-const XRQ__NOT_BLAS_NODE = XRQ__KIND_MASK | XRQ__RESUME;
+const XRQ_I_NOT_BLAS_NODE = XRQ_I_KIND_MASK | XRQ_I_RESUME;

@@ -3,7 +3,7 @@
 /// Starts a search and drops any earlier one. `flags` add to the configuration's, and an instance
 /// is met only if its mask shares a bit with `mask`. TLAS 0 is empty.
 fn QUERY_trace_ray_inline(q: ptr<function, XboxRayQuery>, tlas: u32, flags: u32, mask: u32, ray: XrqRay) {
-    xrq__start_at_tlas(q, QUERY__NUMBER, tlas, QUERY__FLAGS | flags, mask, ray);
+    xrq_i_start_at_tlas(q, QUERY_I_NUMBER, tlas, QUERY_I_FLAGS | flags, mask, ray);
 }
 
 /// As `trace_ray_inline`, with every primitive opaque.
@@ -27,15 +27,15 @@ fn QUERY_trace_ray_inline_no_ahs_no_is(q: ptr<function, XboxRayQuery>, tlas: u32
 /// Starts a search of the one primitive that `handle` names. All else is as in any other search:
 /// call `proceed`, and expect a miss if the ray does not meet it.
 fn QUERY_trace_handle_inline(q: ptr<function, XboxRayQuery>, handle: XrqHandle, flags: u32, mask: u32, ray: XrqRay) {
-    xrq__start_at_handle(q, QUERY__NUMBER, handle, QUERY__FLAGS | flags, mask, ray);
+    xrq_i_start_at_handle(q, QUERY_I_NUMBER, handle, QUERY_I_FLAGS | flags, mask, ray);
 }
 
 // Runs a whole search, accepting the triangles that no hook decides.
-fn QUERY__finish(tlas: u32, flags: u32, ray: XrqRay, state: ptr<function, QUERY__State>) -> XboxRayQuery {
+fn QUERY_i_finish(tlas: u32, flags: u32, ray: XrqRay, state: ptr<function, QUERY_i_State>) -> XboxRayQuery {
     var q: XboxRayQuery;
     QUERY_trace_ray_inline(&q, tlas, flags, 0xffu, ray);
     // Only `is_blocked` passes flags, and it drops the query.
-    q.ignores_t = flags != XRQ_RAY_FLAG_NONE && !QUERY__HAS_ANY_HIT && !XRQ__RECORDS_RAYS;
-    QUERY__walk(&q, false, state);
+    q.ignores_t = flags != XRQ_RAY_FLAG_NONE && !QUERY_I_HAS_ANY_HIT && !XRQ_I_RECORDS_RAYS;
+    QUERY_i_walk(&q, false, state);
     return q;
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use glam::Affine3A;
 use words::Words;
 
-use crate::format::{Node, Row, TreeError, VERSION};
+use crate::format::{Node, Row, RowIndex, TreeError, VERSION};
 use crate::limits::MAX_SCENE_BYTES;
 use crate::{
     Aabb, Blas, BlasHandle, Builder, HostScene, Instance, InstanceFlags, SceneError, TlasHandle,
@@ -132,7 +132,7 @@ impl Archive {
                 stack_need,
                 offline.into(),
                 blas.updatable.into(),
-                blas.source_rows,
+                blas.number_rows,
                 blas.rows.len() as u32,
             ]);
         }
@@ -215,7 +215,7 @@ impl Archive {
             let instances: Vec<_> = instances.collect::<Result<_, _>>()?;
             let placed = stored.place(&Instance::resolve(&instances, &blases)?)?;
             stored
-                .check(id, &placed, (tlas == 0).then_some(bounds))
+                .check(RowIndex(id), &placed, (tlas == 0).then_some(bounds))
                 .map_err(|fault| ArchiveError::Tlas { tlas, fault })?;
             first = if tlas == 0 { id } else { first };
             archive.tlases.push((instances, options));
@@ -246,12 +246,12 @@ impl Archive {
 /// The BLAS that `words` describe, at the start of `rows`.
 fn read_blas(words: &mut Words<'_>, rows: &[Row]) -> Result<Blas, ArchiveError> {
     let [node_count, geometry_count, primitive_count, stack_need] = words.array()?;
-    let (offline, updatable, source_rows) = (words.flag()?, words.flag()?, words.next()?);
+    let (offline, updatable, number_rows) = (words.flag()?, words.flag()?, words.next()?);
     let rows = rows.get(..words.next()? as usize).filter(|rows| rows.len() >= Node::ROWS as usize);
     let mut rows =
         rows.ok_or(ArchiveError::Malformed { fault: "a BLAS's rows are missing" })?.to_vec();
     // A scene marks the root.
-    Node::at_mut(&mut rows, 0).reserved = [0; 3];
+    Node::at_mut(&mut rows, RowIndex::ZERO).reserved = [0; 3];
     Ok(Blas {
         rows,
         node_count,
@@ -260,7 +260,7 @@ fn read_blas(words: &mut Words<'_>, rows: &[Row]) -> Result<Blas, ArchiveError> 
         stack_need,
         offline,
         updatable,
-        source_rows,
+        number_rows,
         transforms: Default::default(),
     })
 }

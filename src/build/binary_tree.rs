@@ -10,7 +10,7 @@ use super::collapse::{Collapsed, Content};
 use super::input::{Input, Mesh};
 use super::pairing::Patch;
 use super::patches::PATCH;
-use super::progress::{Cancelled, Progress, Stage};
+use super::progress::{Cancelled, Phase, Progress};
 use super::tree::{Entry, Tree};
 use super::{BuildError, Builder, TreeFault, top_down, write};
 use crate::{Aabb, Blas, GeometryFlags, Triangles};
@@ -64,8 +64,8 @@ impl Blas {
     ) -> Result<Self, BuildError> {
         let mesh = Input::new(geometries)?;
         let progress = Progress::default();
-        let stage = progress.stage([0.0; 2], 0);
-        let active = mesh.map_active(&stage, |id, _| id)?;
+        let phase = progress.phase([0.0; 2], 0);
+        let active = mesh.map_active(&phase, |id, _| id)?;
         let leaves = checked_leaves(nodes, references, mesh.primitive_count)?;
         let parts = parts(&mesh, &active, &leaves)?;
         let builder = if parts.len() > active.len() { Builder::Offline } else { Builder::Runtime };
@@ -81,7 +81,7 @@ impl Blas {
         let counts: Vec<_> = runs.iter().map(Vec::len).collect();
         let count = counts.iter().sum::<usize>();
         let tree = Tree::unbuilt(runs.concat(), count, builder == Builder::Offline);
-        let mut copier = Copier { nodes, counts: counts.into_iter(), position: 0, tree, stage };
+        let mut copier = Copier { nodes, counts: counts.into_iter(), position: 0, tree, phase };
         if count > 0 {
             copier.tree.root = copier.subtree(0)?.expect("some leaf has a record");
         }
@@ -195,7 +195,7 @@ struct Copier<'a> {
     /// Where the next leaf's records start.
     position: usize,
     tree: Tree,
-    stage: Stage<'a>,
+    phase: Phase<'a>,
 }
 
 impl Copier<'_> {
@@ -206,7 +206,7 @@ impl Copier<'_> {
             self.position += self.counts.next().expect("each leaf has a count");
             let part = start..self.position;
             return (!part.is_empty())
-                .then(|| top_down::build_part(&mut self.tree, part, &self.stage))
+                .then(|| top_down::build_part(&mut self.tree, part, &self.phase))
                 .transpose();
         };
         let (first, middle, second) = (self.subtree(a)?, self.position, self.subtree(b)?);

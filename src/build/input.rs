@@ -6,7 +6,7 @@ use super::BuildError;
 use super::blocks::gather;
 use super::bounds::Bounds;
 use super::degenerate::is_degenerate;
-use super::progress::Stage;
+use super::progress::Phase;
 use crate::format::PrimitiveInfo;
 use crate::limits::{MAX_COORDINATE, MAX_GEOMETRIES, MAX_PRIMITIVES};
 use crate::{Aabb, Boxes, GeometryFlags, Triangles, VertexFormat};
@@ -73,17 +73,17 @@ impl<'a, G: Geometry> Input<'a, G> {
     /// Checks every primitive, and maps the id and bounds of those that can be hit, in order.
     pub fn map_active<T: bytemuck::Pod + Send>(
         &self,
-        stage: &Stage,
+        phase: &Phase,
         map: impl Fn(u32, Bounds) -> T + Sync,
     ) -> Result<Vec<T>, BuildError> {
-        self.map_active_in(0..self.primitive_count, stage, map)
+        self.map_active_in(0..self.primitive_count, phase, map)
     }
 
     /// The same for some of the primitives.
     pub fn map_active_in<T: bytemuck::Pod + Send>(
         &self,
         ids: std::ops::Range<usize>,
-        stage: &Stage,
+        phase: &Phase,
         map: impl Fn(u32, Bounds) -> T + Sync,
     ) -> Result<Vec<T>, BuildError> {
         const RUN: usize = 4096;
@@ -92,7 +92,7 @@ impl<'a, G: Geometry> Input<'a, G> {
             runs.collect(),
             || (),
             |(), start, place| {
-                stage.advance(place.len())?;
+                phase.advance(place.len())?;
                 let ((mut geometry, _), mut filled) = (self.locate(start), 0);
                 for id in start..start + place.len() as u32 {
                     while self.starts.get(geometry + 1).is_some_and(|&next| next <= id) {
@@ -250,5 +250,12 @@ pub(super) fn check_points(
             Err(BuildError::CoordinateOutOfRange { geometry, primitive, value })
         }
         _ => Ok(false),
+    }
+}
+
+impl Triangles<'_> {
+    /// Checks that the vertices and indices lie within their slices, as geometry number `geometry`.
+    pub(crate) fn check_slices(&self, geometry: usize) -> Result<(), BuildError> {
+        self.check_layout(geometry)
     }
 }

@@ -83,8 +83,8 @@ impl Blas {
         let mut input = Input::new(geometries)?;
         input.updatable = options.allow_update;
         let progress = Progress::new(options.progress);
-        let stage = progress.stage([0.0, 0.1], input.primitive_count);
-        over_boxes(&input, input.map_active(&stage, box_leaf)?, options, &progress)
+        let phase = progress.phase([0.0, 0.1], input.primitive_count);
+        over_boxes(&input, input.map_active(&phase, box_leaf)?, options, &progress)
     }
 
     /// A bound on [`size_bytes`](Self::size_bytes) for any input, triangles or boxes, of at most
@@ -116,7 +116,7 @@ fn over_records(
     let (builder, geometries) = (options.builder, mesh.geometries);
     let write = |tree: &Collapsed| {
         let blas = write::blas(mesh, tree, builder, progress)?;
-        if options.allow_update { blas.with_sources(geometries) } else { Ok(blas) }
+        if options.allow_update { blas.with_vertex_numbers(geometries) } else { Ok(blas) }
     };
     let splitter = (builder == Builder::Offline && !options.allow_update)
         .then(|| Splitter::new(mesh, &leaves, options));
@@ -127,18 +127,18 @@ fn over_records(
     }
 
     let most_bytes = triangles.max(FEW_TRIANGLES) as u64 * BYTES_PER_TRIANGLE;
-    let stage = progress.stage([TREE_DONE; 2], 0);
+    let phase = progress.phase([TREE_DONE; 2], 0);
     let fits = |Size { nodes, leaf_rows }| {
         // No tree makes up for empty geometries, and a cancelled build takes the first tree.
         let geometries = geometries.len().min(triangles);
         write::size_bytes(nodes.into(), leaf_rows.into(), geometries) <= most_bytes
-            || stage.advance(0).is_err()
+            || phase.advance(0).is_err()
     };
     if let Some(collapsed) = Collapsed::fitting(&tree, fits) {
         return write(&collapsed);
     }
     // A lopsided tree cannot fill its leaves, but an even one can.
-    top_down::balance(&mut tree, &stage)?;
+    top_down::balance(&mut tree, &phase)?;
     write(&Collapsed::fitting(&tree, fits).unwrap_or_else(|| Collapsed::smallest(&tree)))
 }
 

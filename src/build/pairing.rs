@@ -27,11 +27,11 @@ pub(super) fn leaves(
 ) -> Result<Vec<Entry>, BuildError> {
     let middle = start + (end - start) * 0.3;
     let mut sites =
-        mesh.map_active(&progress.stage([start, middle], mesh.primitive_count), Site::new)?;
-    let stage = progress.stage([middle, end], sites.len());
+        mesh.map_active(&progress.phase([start, middle], mesh.primitive_count), Site::new)?;
+    let phase = progress.phase([middle, end], sites.len());
     let jobs = patches(&mut sites).into_iter().map(|sites| (sites, sites.len()));
     gather(jobs.collect(), Patch::default, |patch, sites, place| {
-        stage.advance(sites.len())?;
+        phase.advance(sites.len())?;
         let filled = patch.pair(mesh, sites.iter().map(|site| site.id));
         for (leaf, (record, bounds)) in place.iter_mut().zip(patch.records()) {
             *leaf = record.leaf(bounds);

@@ -32,9 +32,9 @@ impl<'a> Progress<'a> {
         Self { callback, ..Self::default() }
     }
 
-    /// A stage of `work` units that takes the fraction from the start of `span` to its end.
-    pub fn stage(&self, span: [f32; 2], work: usize) -> Stage<'_> {
-        Stage { progress: self, span, work: work.max(1), done: AtomicUsize::new(0) }
+    /// A phase of `work` units that takes the fraction from the start of `span` to its end.
+    pub fn phase(&self, span: [f32; 2], work: usize) -> Phase<'_> {
+        Phase { progress: self, span, work: work.max(1), done: AtomicUsize::new(0) }
     }
 
     pub fn finish(&self) -> Result<(), Cancelled> {
@@ -55,15 +55,15 @@ impl<'a> Progress<'a> {
     }
 }
 
-/// One stage of a build.
-pub(super) struct Stage<'a> {
+/// One phase of a build.
+pub(super) struct Phase<'a> {
     progress: &'a Progress<'a>,
     span: [f32; 2],
     work: usize,
     done: AtomicUsize,
 }
 
-impl Stage<'_> {
+impl Phase<'_> {
     /// Records `work` more units. With none, it only asks whether to go on.
     pub fn advance(&self, work: usize) -> Result<(), Cancelled> {
         if self.progress.callback.is_none() {

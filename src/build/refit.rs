@@ -6,7 +6,10 @@ use rayon::prelude::*;
 use super::BuildError;
 use super::degenerate::is_degenerate;
 use super::input::{Geometry, check_points, positions};
-use crate::format::{Kind, Node, Parts, PrimitiveInfo, Row, Transforms, TriangleRecord};
+use crate::format::{
+    Kind, Link, Node, Parts, PrimitiveInfo, Reader, Row, RowIndex, StoredTriangle, Transforms,
+    TriangleRecord,
+};
 use crate::{Aabb, Blas, Boxes, Indices, Triangles, Vertex, Vertices};
 
 /// The new positions of one geometry. Its indices and flags stay as they were built.
@@ -71,26 +74,30 @@ impl Blas {
     }
 
     /// Makes a new tree updatable, by noting which vertices each record holds.
-    pub(super) fn with_sources(mut self, geometries: &[Triangles<'_>]) -> Result<Self, BuildError> {
+    pub(super) fn with_vertex_numbers(
+        mut self,
+        geometries: &[Triangles<'_>],
+    ) -> Result<Self, BuildError> {
         let parts = self.parts();
-        let mut sources = vec![Row::default(); (parts.sources - parts.leaves).div_ceil(3) as usize];
+        let mut table =
+            vec![Row::default(); (parts.vertex_numbers - parts.leaves).div_ceil(3) as usize];
         for (row, pairs) in self.records() {
-            let record = TriangleRecord::read(&self.rows[row as usize..], pairs);
-            let source = &mut sources[((row - parts.leaves) / 3) as usize];
+            let record = self.reader().record(row, pairs);
+            let numbers = &mut table[(parts.numbers_row(row).0 - parts.vertex_numbers) as usize];
             for (triangle, third) in [(Some(record.first), 2), (record.second, 3)] {
                 let Some(triangle) = triangle else {
-                    source[3] = source[0];
+                    numbers[3] = numbers[0];
                     continue;
                 };
                 let geometry = &geometries[triangle.info.geometry() as usize];
                 let corners = geometry.corners(triangle.primitive as usize);
                 for (index, place) in corners.into_iter().zip(triangle.info.corners()) {
-                    source[if place == 2 { third } else { place }] = index as u32;
+                    numbers[if place == 2 { third } else { place }] = index as u32;
                 }
             }
         }
-        (self.updatable, self.source_rows) = (true, sources.len() as u32);
-        self.rows.splice(parts.sources as usize..parts.sources as usize, sources);
+        (self.updatable, self.number_rows) = (true, table.len() as u32);
+        self.rows.splice(parts.vertex_numbers as usize..parts.vertex_numbers as usize, table);
         self.refit(&geometries.iter().map(|&triangles| triangles.into()).collect::<Vec<_>>())?;
         Ok(self)
     }
@@ -137,30 +144,31 @@ impl Refit {
         };
         meshes.iter().enumerate().try_for_each(|(index, mesh)| mesh.check_layout(index))?;
 
-        let leaf = |row: u32, kind: Kind| match (kind, moved) {
-            (Kind::Triangles { pairs, records }, Moved::Triangles(_)) => {
-                let size = TriangleRecord::rows(pairs);
-                let mut leaf = Leaf {
-                    rows: rows[row as usize..][..(records * size) as usize].to_vec(),
-                    bounds: None,
-                };
-                let mut bounds = Aabb::EMPTY;
-                for (record, at) in
-                    leaf.rows.chunks_mut(size as usize).zip((row..).step_by(size as usize))
-                {
-                    let source = rows[(parts.sources + (at - parts.leaves) / 3) as usize];
-                    bounds = bounds.union(move_record(record, source, &meshes)?);
+        let reader = Reader::new(rows);
+        let leaf = |link: Link| match (link.kind(), moved) {
+            (Kind::Triangles { pairs, .. }, Moved::Triangles(_)) => {
+                let (mut new, mut bounds) = (reader.leaf_rows(link).to_vec(), Aabb::EMPTY);
+                let places = new.chunks_mut(TriangleRecord::rows(pairs) as usize);
+                for (place, (row, _)) in places.zip(link.records()) {
+                    let numbers = rows[parts.numbers_row(row).index()];
+                    bounds = bounds.union(move_record(
+                        place,
+                        reader.halves(row, pairs),
+                        numbers,
+                        &meshes,
+                    )?);
                 }
-                Ok(Leaf { bounds: Some(bounds), ..leaf })
+                Ok(Leaf { rows: new, bounds: Some(bounds) })
             }
-            (Kind::Box, Moved::Boxes(geometries)) => move_box(rows[row as usize], geometries),
+            (Kind::Box, Moved::Boxes(geometries)) => {
+                move_box(reader.procedural(link.row()), geometries)
+            }
             (Kind::Triangles { .. } | Kind::Box, _) => Err(BuildError::OtherKind),
             _ => Ok(Leaf::default()),
         };
         let nodes = (0..parts.leaves / Node::ROWS).into_par_iter().with_min_len(256).map(|index| {
-            let row = index * Node::ROWS;
-            let [a, b, c, d] =
-                Node::at(rows, row).children.map(|link| leaf(link.row(row), link.kind()));
+            let row = RowIndex(index * Node::ROWS);
+            let [a, b, c, d] = [0, 1, 2, 3].map(|slot| leaf(reader.node(row).child(row, slot)));
             Ok([a?, b?, c?, d?])
         });
         // Collected in order first, so that the error is the same on any number of threads.
@@ -173,15 +181,15 @@ impl Refit {
     /// Writes the leaves, and the boxes from the last node to the root. Gives the transforms to keep.
     pub fn apply(self, rows: &mut [Row]) -> Transforms {
         for (index, leaves) in self.leaves.into_iter().enumerate().rev() {
-            let row = index as u32 * Node::ROWS;
+            let row = RowIndex(index as u32 * Node::ROWS);
             for (slot, leaf) in leaves.into_iter().enumerate() {
-                let link = Node::at(rows, row).children[slot];
+                let link = Reader::new(rows).node(row).child(row, slot);
                 let bounds = match leaf.bounds {
                     Some(bounds) => bounds,
-                    None if link.kind() == Kind::BlasNode => Node::at(rows, link.row(row)).bounds(),
+                    None if link.is_node() => Reader::new(rows).node(link.row()).bounds(),
                     None => continue,
                 };
-                rows[link.row(row) as usize..][..leaf.rows.len()].copy_from_slice(&leaf.rows);
+                rows[link.row().index()..][..leaf.rows.len()].copy_from_slice(&leaf.rows);
                 Node::at_mut(rows, row).set_child_bounds(slot, bounds);
             }
         }
@@ -196,10 +204,10 @@ pub(super) fn transforms_of(meshes: &[Triangles<'_>]) -> Transforms {
 /// Rewrites one record, and gives the box of its triangles that can be hit.
 fn move_record(
     rows: &mut [Row],
-    source: Row,
+    [mut first, mut second]: [StoredTriangle; 2],
+    numbers: Row,
     meshes: &[Triangles<'_>],
 ) -> Result<Aabb, BuildError> {
-    let [mut first, mut second] = TriangleRecord::halves(rows, rows.len() == 4);
     let geometry = first.info.geometry() as usize;
     let mesh = &meshes[geometry];
     let mut edge = [Vec3::ZERO; 2];
@@ -207,7 +215,7 @@ fn move_record(
     for ((triangle, third), corner) in
         [&mut first, &mut second].into_iter().zip(&mut thirds).zip([2, 3])
     {
-        let (indices, count) = ([0, 1, corner].map(|i| source[i] as usize), mesh.vertices.count);
+        let (indices, count) = ([0, 1, corner].map(|i| numbers[i] as usize), mesh.vertices.count);
         let number = triangle.primitive as usize;
         if let Some(&index) = indices.iter().find(|&&index| index >= count) {
             return Err(BuildError::IndexOutOfRange { geometry, triangle: number, index, count });
@@ -230,8 +238,10 @@ fn move_record(
     Ok(bounds.padded_by(TriangleRecord::margins(bounds.extent())))
 }
 
-fn move_box([primitive, info, ..]: Row, geometries: &[Boxes<'_>]) -> Result<Leaf, BuildError> {
-    let info = PrimitiveInfo(info);
+fn move_box(
+    (primitive, info): (u32, PrimitiveInfo),
+    geometries: &[Boxes<'_>],
+) -> Result<Leaf, BuildError> {
     let (geometry, index) = (info.geometry() as usize, primitive as usize);
     let count = geometries[geometry].count;
     if index >= count {

@@ -32,13 +32,13 @@ pub(super) fn improve(
 ) -> Result<(), Cancelled> {
     let mut editor = Editor::new(tree);
     let work = |share: f32| (share * 1e6) as usize;
-    let stage = progress.stage(span, rounds.iter().map(|&share| work(share)).sum());
+    let phase = progress.phase(span, rounds.iter().map(|&share| work(share)).sum());
     for &share in rounds {
         let chosen = editor.largest(share);
         let batches = chosen.chunks((chosen.len() / BATCHES).clamp(1, 1 << 14));
         let batch_work = work(share) / batches.len().max(1);
         for batch in batches {
-            stage.advance(batch_work)?;
+            phase.advance(batch_work)?;
             let search = |stack: &mut _, &node| editor.best_move(node, stack);
             let searches = batch.par_iter().with_min_len(32).map_init(Vec::new, search);
             let mut moves: Vec<Move> = searches.flatten_iter().collect();

@@ -8,7 +8,7 @@ use super::bounds::Bounds;
 use super::input::{Geometry, Input};
 use super::pairing::Patch;
 use super::patches::PATCH;
-use super::progress::{Progress, Stage};
+use super::progress::{Phase, Progress};
 use super::stitch::Forest;
 use super::top_down::most_levels;
 use super::tree::Entry;
@@ -81,14 +81,14 @@ async fn in_slices<G: Geometry>(
     mut pause: impl AsyncFnMut(),
 ) -> Result<Blas, BuildError> {
     let (progress, count) = (Progress::new(options.progress), input.primitive_count);
-    let (stage, mut all) = (progress.stage([0.0, 0.1], count), Group::EMPTY);
+    let (phase, mut all) = (progress.phase([0.0, 0.1], count), Group::EMPTY);
     for start in (0..count).step_by(SLICE) {
-        let leaves = input.map_active_in(start..count.min(start + SLICE), &stage, &leaf)?;
+        let leaves = input.map_active_in(start..count.min(start + SLICE), &phase, &leaf)?;
         all.add(&leaves, Summary::of(&leaves));
         pause().await;
     }
 
-    let stage = progress.stage([0.1, 0.99], all.count);
+    let phase = progress.phase([0.1, 0.99], all.count);
     let blas = if all.count <= SLICE {
         build(all.blocks.concat())?
     } else {
@@ -96,11 +96,11 @@ async fn in_slices<G: Geometry>(
         let mut groups = vec![(most_levels(all.count / SLICE), all)];
         while let Some((levels, group)) = groups.pop() {
             if group.count > SLICE {
-                let parts = group.divide(levels > 0, &stage, &mut pause).await?;
+                let parts = group.divide(levels > 0, &phase, &mut pause).await?;
                 groups.extend(parts.map(|part| (levels.saturating_sub(1), part)));
             } else if group.count > 0 {
                 forest.add(build(group.blocks.concat())?, group.summary.bounds.into());
-                stage.advance(group.count)?;
+                phase.advance(group.count)?;
                 pause().await;
             }
         }
@@ -134,7 +134,7 @@ impl Group {
     async fn divide(
         self,
         allowed: bool,
-        stage: &Stage<'_>,
+        phase: &Phase<'_>,
         pause: &mut impl AsyncFnMut(),
     ) -> Result<[Self; 2], BuildError> {
         let mut tally = Tally::new(self.summary);
@@ -153,7 +153,7 @@ impl Group {
             };
             parts[0].add(&block[..middle], summaries[0]);
             parts[1].add(&block[middle..], summaries[1]);
-            stage.advance(0)?;
+            phase.advance(0)?;
             pause().await;
         }
         Ok(parts)

@@ -3,7 +3,7 @@
 //! Their roots are dropped, and new nodes are built over the roots' children.
 
 use super::{BoxChild, BuildError, Builder, nodes_over_boxes, write};
-use crate::format::{Kind, Link, Node, Parts, ROW_BYTES, Row};
+use crate::format::{Kind, Link, Node, Parts, ROW_BYTES, Reader, Row, RowIndex};
 use crate::limits::MAX_SCENE_BYTES;
 use crate::{Aabb, Blas};
 
@@ -17,7 +17,7 @@ pub(super) struct Forest {
     /// The rows of each, less the user data.
     trees: Vec<(Vec<Row>, Parts)>,
     /// The children of their roots, and the box of each.
-    branches: Vec<Source>,
+    branches: Vec<Origin>,
     boxes: Vec<Aabb>,
     /// The same in every tree.
     user_data: Vec<Row>,
@@ -25,7 +25,7 @@ pub(super) struct Forest {
 
 /// Where a child of a new node comes from.
 #[derive(Clone, Copy)]
-enum Source {
+enum Origin {
     /// A node over the branches.
     Top(u32),
     /// An absolute link in one of the trees.
@@ -35,11 +35,10 @@ enum Source {
 impl Forest {
     /// Adds a tree. `bounds` stands in for an empty box, which an updatable tree may have.
     pub fn add(&mut self, blas: Blas, bounds: Aabb) {
-        let (parts, root) = (blas.parts(), Node::at(&blas.rows, 0));
-        for slot in (0..4).filter(|&slot| root.children[slot] != Link::NOTHING) {
-            self.branches.push(Source::Tree(self.trees.len(), root.children[slot]));
-            let own = root.child_bounds(slot);
-            self.boxes.push(if own.is_empty() { bounds } else { own });
+        let parts = blas.parts();
+        for slot in blas.reader().children(Link::BLAS_ROOT) {
+            self.branches.push(Origin::Tree(self.trees.len(), slot.link));
+            self.boxes.push(if slot.bounds.is_empty() { bounds } else { slot.bounds });
         }
         let mut rows = blas.rows;
         self.user_data = rows.split_off(parts.user_data as usize);
@@ -58,12 +57,12 @@ impl Forest {
             self.trees.iter().map(|(_, parts)| u64::from(of(parts))).sum()
         };
         let node_count = top.nodes.len() as u64 + sum(|parts| parts.leaves / Node::ROWS - 1);
-        let leaf_rows = sum(|parts| parts.sources - parts.leaves);
-        let has_sources = sum(|parts| parts.user_data - parts.sources) > 0;
-        let source_rows = if has_sources { leaf_rows.div_ceil(3) } else { 0 };
+        let leaf_rows = sum(|parts| parts.vertex_numbers - parts.leaves);
+        let has_numbers = sum(|parts| parts.user_data - parts.vertex_numbers) > 0;
+        let number_rows = if has_numbers { leaf_rows.div_ceil(3) } else { 0 };
         let Parts { geometry_count, primitive_count, offline, updatable, .. } = self.trees[0].1;
         let size_bytes =
-            write::size_bytes(node_count, leaf_rows + source_rows, geometry_count as usize);
+            write::size_bytes(node_count, leaf_rows + number_rows, geometry_count as usize);
         if size_bytes > MAX_SCENE_BYTES {
             return Err(BuildError::TooLarge { size_bytes });
         }
@@ -75,29 +74,29 @@ impl Forest {
         }
 
         let leaves = node_count as u32 * Node::ROWS;
-        let sources = leaves + leaf_rows as u32;
+        let numbers = leaves + leaf_rows as u32;
         let (mut next_leaf, mut stack_need) = (leaves, 0);
         // Each node's source, its new parent and slot, and the stack entries above it.
-        let mut pending = vec![(Source::Top(0), None, 0)];
-        for (index, row) in (0..leaves).step_by(Node::ROWS as usize).enumerate() {
+        let mut pending = vec![(Origin::Top(0), None, 0)];
+        for (index, row) in RowIndex::ZERO.span(leaves).items(Node::ROWS).enumerate() {
             let (source, parent, above) = pending.pop().expect("the nodes were counted");
             let mut node = Node::EMPTY;
             let children = [0, 1, 2, 3].map(|slot| match source {
-                Source::Top(index) => {
+                Origin::Top(index) => {
                     let old = &top.nodes[index as usize];
                     node.set_child_bounds(slot, old.bounds[slot]);
                     match old.children[slot] {
                         BoxChild::None => None,
-                        BoxChild::Node(index) => Some(Source::Top(index)),
+                        BoxChild::Node(index) => Some(Origin::Top(index)),
                         BoxChild::Item(branch) => Some(self.branches[branch as usize]),
                     }
                 }
-                Source::Tree(tree, link) => {
-                    let old = Node::at(&self.trees[tree].0, link.row(0));
-                    node.set_child_bounds(slot, old.child_bounds(slot));
-                    let child = old.children[slot];
-                    (child != Link::NOTHING)
-                        .then(|| Source::Tree(tree, child.absolute(link.row(0))))
+                Origin::Tree(tree, link) => {
+                    let old = Reader::new(&self.trees[tree].0)
+                        .children(link)
+                        .find(|old| old.index == slot)?;
+                    node.set_child_bounds(slot, old.bounds);
+                    Some(Origin::Tree(tree, old.link))
                 }
             });
             if let Some((parent, slot)) = parent {
@@ -111,16 +110,15 @@ impl Forest {
             let first_child = pending.len();
             for (slot, child) in children.into_iter().enumerate() {
                 match child {
-                    Some(Source::Tree(tree, leaf)) if leaf.leaf_rows() > 0 => {
+                    Some(Origin::Tree(tree, leaf)) if leaf.leaf_rows() > 0 => {
                         let (old, parts) = &self.trees[tree];
-                        let (start, count) = (leaf.row(0), leaf.leaf_rows() as usize);
-                        rows[next_leaf as usize..][..count]
-                            .copy_from_slice(&old[start as usize..][..count]);
-                        for (record, _) in leaf.records().filter(|_| has_sources) {
-                            rows[(sources + (next_leaf + record - start - leaves) / 3) as usize] =
-                                old[(parts.sources + (record - parts.leaves) / 3) as usize];
+                        let copy = Reader::new(old).leaf_rows(leaf);
+                        rows[next_leaf as usize..][..copy.len()].copy_from_slice(copy);
+                        for (record, _) in leaf.records().filter(|_| has_numbers) {
+                            rows[(numbers + (next_leaf + (record - leaf.row()) - leaves) / 3)
+                                as usize] = old[parts.numbers_row(record).index()];
                         }
-                        node.children[slot] = Link::new(leaf.kind(), row, next_leaf);
+                        node.children[slot] = Link::new(leaf.kind(), row, RowIndex(next_leaf));
                         next_leaf += leaf.leaf_rows();
                     }
                     _ => pending.extend(child.map(|child| (child, Some((row, slot)), need))),
@@ -147,7 +145,7 @@ impl Forest {
             offline,
             updatable,
             transforms: Default::default(),
-            source_rows: source_rows as u32,
+            number_rows: number_rows as u32,
         })
     }
 }

@@ -6,7 +6,7 @@
 use super::binning::{ObjectSplit, Summary};
 use super::blocks::{fold_blocks, join_if};
 use super::bounds::Bounds;
-use super::progress::{Cancelled, Progress, Stage};
+use super::progress::{Cancelled, Phase, Progress};
 use super::spatial::Splitter;
 use super::sweep;
 use super::tree::{Entry, Tree};
@@ -39,16 +39,16 @@ pub(super) fn build(
     let room = count + splitter.map_or(0, |splitter| splitter.spare);
     let mut tree = Tree::unbuilt(leaves, room, room > count);
     let divider =
-        Divider { first_inner: room as u32, splitter, stage: &progress.stage(span, room) };
+        Divider { first_inner: room as u32, splitter, phase: &progress.phase(span, room) };
     tree.root = divider.subtree(Range::new(&mut tree, 0..room, count, most_levels(room)), false)?.0;
     Ok(tree)
 }
 
 /// Replaces the inner nodes of a tree without splits by those of an even one.
-pub(super) fn balance(tree: &mut Tree, stage: &Stage) -> Result<(), Cancelled> {
+pub(super) fn balance(tree: &mut Tree, phase: &Phase) -> Result<(), Cancelled> {
     let count = tree.first_inner as usize;
     if count > 0 {
-        let divider = Divider { first_inner: tree.first_inner, splitter: None, stage };
+        let divider = Divider { first_inner: tree.first_inner, splitter: None, phase };
         tree.root =
             divider.subtree(Range::new(tree, 0..count, count, least_levels(count)), false)?.0;
     }
@@ -60,10 +60,10 @@ pub(super) fn balance(tree: &mut Tree, stage: &Stage) -> Result<(), Cancelled> {
 pub(super) fn build_part(
     tree: &mut Tree,
     positions: std::ops::Range<usize>,
-    stage: &Stage,
+    phase: &Phase,
 ) -> Result<u32, Cancelled> {
     let count = positions.len();
-    let divider = Divider { first_inner: tree.first_inner, splitter: None, stage };
+    let divider = Divider { first_inner: tree.first_inner, splitter: None, phase };
     Ok(divider.subtree(Range::new(tree, positions, count, most_levels(count)), false)?.0)
 }
 
@@ -96,7 +96,7 @@ impl<'a> Range<'a> {
 struct Divider<'a> {
     first_inner: u32,
     splitter: Option<&'a Splitter<'a>>,
-    stage: &'a Stage<'a>,
+    phase: &'a Phase<'a>,
 }
 
 impl Divider<'_> {
@@ -104,7 +104,7 @@ impl Divider<'_> {
         let Range { leaves, count, inner, start, summary, levels } = range;
         let small = counted || count <= TASK;
         if !counted {
-            self.stage.advance(if small { leaves.len() } else { 0 })?;
+            self.phase.advance(if small { leaves.len() } else { 0 })?;
         }
         let splitter = self
             .splitter
@@ -206,7 +206,7 @@ mod tests {
             };
             let mut tree =
                 build((0..count).map(leaf).collect(), None, &progress, [0.0; 2]).unwrap();
-            balance(&mut tree, &progress.stage([0.0; 2], 0)).unwrap();
+            balance(&mut tree, &progress.phase([0.0; 2], 0)).unwrap();
             let size = Collapsed::smallest(&tree).size();
             assert_eq!(size.leaf_rows, 3 * count);
             let bytes = write::size_bytes(size.nodes.into(), size.leaf_rows.into(), count as usize);

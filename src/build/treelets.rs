@@ -31,13 +31,13 @@ pub(super) fn improve(
         tree,
     };
     let leaves = shaper.price_all(shaper.tree.root);
-    let stage = progress.stage(span, leaves / 4);
+    let phase = progress.phase(span, leaves / 4);
     let mut level = vec![(shaper.tree.root, 0)];
     while !level.is_empty() {
         // The few nodes at the top, which every ray visits, get as much time as the many below.
         let size = ((leaves / level.len()).ilog(3) + 2).clamp(SIZES.0, SIZES.1) as usize;
         let search = |subsets: &mut _, &(id, depth): &(u32, u32)| {
-            stage.advance(1).map(|()| shaper.best_shape(id, depth, size, subsets))
+            phase.advance(1).map(|()| shaper.best_shape(id, depth, size, subsets))
         };
         let shapes: Result<Vec<_>, _> = level.par_iter().map_init(Vec::new, search).collect();
         for (id, children) in shapes?.into_iter().flatten() {

@@ -4,10 +4,10 @@ use rayon::prelude::*;
 
 use super::collapse::{Child, Collapsed, Leaf, Size};
 use super::input::{Geometry, Input, Mesh};
-use super::progress::{Cancelled, Progress, Stage};
+use super::progress::{Cancelled, Phase, Progress};
 use super::record::Record;
 use super::{BuildError, Builder, TREE_DONE};
-use crate::format::{Kind, Link, Node, ROW_BYTES, Row, TriangleRecord};
+use crate::format::{Kind, Link, Node, ROW_BYTES, Row, RowIndex, TriangleRecord};
 use crate::limits::MAX_SCENE_BYTES;
 use crate::{Blas, Boxes};
 
@@ -60,12 +60,12 @@ where
         return Err(BuildError::TooLarge { size_bytes });
     }
     let mut rows: Vec<Row> = bytemuck::zeroed_vec(size_bytes as usize / ROW_BYTES);
-    let mut free = Area { rows: &mut rows, start: 0 };
+    let mut free = Area { rows: &mut rows, start: RowIndex::ZERO };
     let (node_area, leaves) = (free.take(nodes * Node::ROWS), free.take(leaf_rows));
     for (word, geometry) in free.rows.as_flattened_mut().iter_mut().zip(geometries) {
         *word = geometry.user_data();
     }
-    let writer = Writer { input, tree, stage: progress.stage([TREE_DONE, 0.99], nodes as usize) };
+    let writer = Writer { input, tree, phase: progress.phase([TREE_DONE, 0.99], nodes as usize) };
     let root = Subtree { id: None, parent: Link::NOTHING, nodes: node_area, leaves };
     let stack_need = writer.subtree(root, false)?;
     progress.finish()?;
@@ -77,7 +77,7 @@ where
         stack_need,
         offline: builder == Builder::Offline,
         updatable: false,
-        source_rows: 0,
+        number_rows: 0,
         transforms: Default::default(),
     })
 }
@@ -85,14 +85,15 @@ where
 /// Rows that are still to be written.
 struct Area<'a> {
     rows: &'a mut [Row],
-    start: u32,
+    start: RowIndex,
 }
 
 impl Area<'_> {
     fn take(&mut self, count: u32) -> Self {
         let rows = self.rows.split_off_mut(..count as usize).expect("the sizes were planned");
-        self.start += count;
-        Self { rows, start: self.start - count }
+        let start = self.start;
+        self.start = start + count;
+        Self { rows, start }
     }
 }
 
@@ -106,7 +107,7 @@ struct Subtree<'a> {
 struct Writer<'a, I> {
     input: &'a I,
     tree: &'a Collapsed<'a>,
-    stage: Stage<'a>,
+    phase: Phase<'a>,
 }
 
 impl<I: WriteLeaf> Writer<'_, I> {
@@ -116,10 +117,10 @@ impl<I: WriteLeaf> Writer<'_, I> {
         let node_count = nodes.rows.len() as u32 / Node::ROWS;
         let small = node_count <= TASK;
         if small && !counted {
-            self.stage.advance(node_count as usize)?;
+            self.phase.advance(node_count as usize)?;
         }
         let Area { rows, start: row } = nodes.take(Node::ROWS);
-        let node = Node::at_mut(rows, 0);
+        let node = Node::at_mut(rows, RowIndex::ZERO);
         *node = Node { parent, ..Node::EMPTY };
 
         let children = self.tree.children(id);

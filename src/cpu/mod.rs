@@ -8,7 +8,7 @@ use glam::Vec3;
 pub use surface::Surface;
 use walk::Walk;
 
-use crate::format::{InstanceRecord, Link, Row, TlasHeader};
+use crate::format::{InstanceRecord, Link, Reader};
 use crate::{Hit, HitStatus, HostScene, Ray, RayFlags, SceneError, TlasHandle, TraceOptions};
 
 /// A primitive that a ray has met.
@@ -20,6 +20,8 @@ pub struct Candidate<'a> {
     pub is_opaque: bool,
     /// The value that its geometry was built with.
     pub user_data: u32,
+    /// The ray as it was given, with the interval that is left.
+    pub world_ray: Ray,
     /// The ray in the instance's space, with the interval that is left.
     pub object_ray: Ray,
     /// A triangle's vertices in the instance's space, in the order in which they were given.
@@ -56,7 +58,7 @@ pub struct Step<'a> {
 /// Traces rays through one TLAS. It is cheap to copy and to share between threads.
 #[derive(Clone, Copy)]
 pub struct Tracer<'a> {
-    pub(crate) rows: &'a [Row],
+    pub(crate) reader: Reader<'a>,
     pub(crate) root: Link,
     /// How far out a ray may start to search from `root`, and the root for the others.
     far: Option<(f32, Link)>,
@@ -67,16 +69,15 @@ impl HostScene {
     /// a snapshot instead.
     pub fn cpu_tracer(&self, tlas: TlasHandle) -> Result<Tracer<'_>, SceneError> {
         self.host_tlas(tlas)?;
-        Ok(Tracer::new(self.rows(), tlas))
+        Ok(Tracer::new(self.reader(), tlas))
     }
 }
 
 impl<'a> Tracer<'a> {
-    pub(crate) fn new(rows: &'a [Row], tlas: TlasHandle) -> Self {
-        let [header, whole]: [TlasHeader; 2] =
-            [0, 1].map(|i| bytemuck::cast(rows[tlas.id() as usize + i]));
+    pub(crate) fn new(reader: Reader<'a>, tlas: TlasHandle) -> Self {
+        let [header, whole] = [0, 1].map(|i| reader.header(tlas.row() + i));
         let far = (header.opened_within > 0.0).then_some((header.opened_within, whole.root));
-        Self { rows, root: header.root, far }
+        Self { reader, root: header.root, far }
     }
 
     /// The nearest triangle, opaque or not; or the first found, if the flags ask for that.
@@ -159,7 +160,7 @@ impl<'a> Tracer<'a> {
         if !(ray.is_valid() && RayFlags::is_legal(options.flags)) {
             return (Hit { status: HitStatus::Invalid as u32, ..Hit::MISS }, None);
         }
-        let mut walk = Walk::new(self.rows, ray, options, offers_all, judge);
+        let mut walk = Walk::new(self.reader, ray, options, offers_all, judge);
         let far = self.far.filter(|&(within, _)| ray.origin.abs().max_element() > within);
         walk.run(far.map_or(self.root, |(_, root)| root), observe);
         let mut hit = walk.committed.map_or(Hit::MISS, |candidate| candidate.hit);

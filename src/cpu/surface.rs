@@ -3,7 +3,6 @@
 use glam::{DMat3, DVec2, DVec3, Vec3, Vec4};
 
 use super::Candidate;
-use crate::Ray;
 use crate::format::InstanceRecord;
 
 /// A point on a triangle, from which further rays can start.
@@ -35,7 +34,7 @@ impl Candidate<'_> {
             (linear(self.instance.to_world), linear(self.instance.to_object));
         let translation = DVec3::from(self.instance.to_world.map(|row| f64::from(row[3])));
         let corners @ [a, b, c] = self.object_positions.map(|corner| corner.as_dvec3());
-        let Ray { origin, direction, .. } = self.object_ray;
+        let direction = self.object_ray.direction;
         let area = (b - a).cross(c - a);
         let object_normal = area.normalize_or(DVec3::Z) * -area.dot(direction.as_dvec3()).signum();
 
@@ -45,22 +44,30 @@ impl Candidate<'_> {
         let shares = DVec2::select(is_nearest, weights - 1.0, weights);
         let ways = [(b - a) * shares.x, (c - a) * shares.y];
 
-        // The point is reached from the corner or, if that is far shorter and so errs less, along
-        // the ray. Its coordinate on the normal's longest axis is then taken from the plane.
-        let travel = direction.as_dvec3() * f64::from(self.hit.t);
+        // The point's coordinate on the normal's longest axis is taken from the plane.
         let spread = ways[0].abs() + ways[1].abs();
-        let rough = match 16.0 * travel.abs().max_element() < spread.max_element() {
-            true => origin.as_dvec3() + travel,
-            false => corner + ways[0] + ways[1],
-        };
-        let mut point = rough.clamp(a.min(b).min(c), a.max(b).max(c));
+        let mut point = (corner + ways[0] + ways[1]).clamp(a.min(b).min(c), a.max(b).max(c));
         let axis = object_normal.abs().max_position();
         point[axis] = corner[axis];
         point[axis] -= object_normal.dot(point - corner) / object_normal[axis];
 
-        let position = to_world * point + translation;
+        let on_plane = to_world * point + translation;
         let gradient = to_object.transpose() * object_normal;
         let normal = gradient.normalize_or_zero();
+
+        // That errs by a share of the way from the corner, and of the way from the instance's origin.
+        // If the ray's own numbers are far smaller, the point slides in the plane to where the ray is.
+        let origin = self.world_ray.origin.as_dvec3();
+        let travel = self.world_ray.direction.as_dvec3() * f64::from(self.hit.t);
+        let longest = |way: DVec3| (to_world.abs() * way.abs()).max_element();
+        let way = longest(spread).max(longest(point) - 16.0 * origin.abs().max_element());
+        let gap = if 16.0 * travel.abs().max_element() < way {
+            origin + travel - on_plane
+        } else {
+            DVec3::ZERO
+        };
+        let slide = gap - normal * normal.dot(gap);
+        let position = on_plane + slide;
 
         // The offset is the shader's, so that the point serves for rays on the GPU too.
         let mut lengths = spread.max((point - corner).abs());
@@ -68,7 +75,7 @@ impl Candidate<'_> {
             lengths += to_object.abs() * (to_world.abs() * point.abs());
         }
         let error = 3.0 * object_normal.abs().dot(lengths) / gradient.length()
-            + 2.0 * normal.abs().dot(position.abs());
+            + 2.0 * normal.abs().dot(position.abs() + 4.0 * slide.abs());
         let offset = (error * 2f64.powi(-22)).max(2f64.powi(-99)) as f32;
         Surface { position: position.as_vec3(), offset, normal: normal.as_vec3() }
     }

@@ -5,13 +5,13 @@ use glam::{Vec3, Vec4};
 use super::intersect::LocalRay;
 use super::{Candidate, Step, TraceOptions, Verdict};
 use crate::format::{
-    InstanceRecord, Kind, Link, Node, PrimitiveInfo, Row, StoredTriangle, TriangleRecord,
+    InstanceRecord, Kind, Link, PrimitiveInfo, Reader, RowIndex, StoredTriangle, TriangleRecord,
 };
 use crate::limits::MIN_OBJECT_DIRECTION;
 use crate::{Hit, HitStatus, InstanceFlags, Ray, RayFlags};
 
 pub(super) struct Walk<'a, F> {
-    rows: &'a [Row],
+    reader: Reader<'a>,
     options: TraceOptions,
     judge: F,
     /// Whether opaque triangles go to the judge too.
@@ -34,14 +34,14 @@ struct Inside<'a> {
 
 impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
     pub fn new(
-        rows: &'a [Row],
+        reader: Reader<'a>,
         ray: Ray,
         options: TraceOptions,
         offers_all: bool,
         judge: F,
     ) -> Self {
         Self {
-            rows,
+            reader,
             options,
             judge,
             offers_all,
@@ -64,7 +64,7 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
                 return;
             }
             self.iterations += 1;
-            let row = link.row(0);
+            let row = link.row();
             let is_top = matches!(link.kind(), Kind::TlasNode | Kind::Instance);
             let instance = inside.as_ref().filter(|_| !is_top).map(|inside| inside.record);
             observe(Step { link, instance });
@@ -85,17 +85,17 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
         self.options.flags.intersects(flags)
     }
 
-    fn visit_node(&mut self, row: u32, local: &LocalRay) {
-        let node = Node::at(self.rows, row);
+    fn visit_node(&mut self, row: RowIndex, local: &LocalRay) {
+        let node = self.reader.node(row);
         let (slots, nearest) = local.test_boxes(node, self.ray.t_min, self.ray.t_max);
         let first = if self.has(RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH) { 0 } else { nearest };
         let order = (0..4).rev().filter(|&slot| slot != first).chain([first]);
         let hit = order.filter(|slot| (slots >> slot) & 1 != 0);
-        self.stack.extend(hit.map(|slot| node.children[slot].absolute(row)));
+        self.stack.extend(hit.map(|slot| node.child(row, slot)));
     }
 
-    fn enter(&mut self, row: u32, world: &LocalRay) -> Option<Inside<'a>> {
-        let record = InstanceRecord::at(self.rows, row);
+    fn enter(&mut self, row: RowIndex, world: &LocalRay) -> Option<Inside<'a>> {
+        let record = self.reader.instance(row);
         if record.bits & u32::from(self.options.mask) == 0 {
             return None;
         }
@@ -109,7 +109,7 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
             let range = MIN_OBJECT_DIRECTION..=MIN_OBJECT_DIRECTION.recip();
             if !(inside.ray.direction.is_finite()
                 && range.contains(&length)
-                && inside.ray.is_in_reach())
+                && inside.ray.origin_fits_direction())
             {
                 self.cut_short = true;
                 return None;
@@ -120,15 +120,15 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
         Some(inside)
     }
 
-    fn visit_triangles(&mut self, row: u32, pairs: bool, records: u32, inside: &Inside<'a>) {
+    fn visit_triangles(&mut self, row: RowIndex, pairs: bool, records: u32, inside: &Inside<'a>) {
         if records > 1 {
             let rest = Kind::Triangles { pairs, records: records - 1 };
-            self.stack.push(Link::new(rest, 0, row + TriangleRecord::rows(pairs)));
+            self.stack.push(Link::to(rest, row + TriangleRecord::rows(pairs)));
         }
         if self.has(RayFlags::SKIP_TRIANGLES) {
             return;
         }
-        let record = TriangleRecord::read(&self.rows[row as usize..], pairs);
+        let record = self.reader.record(row, pairs);
         if self.test_triangle(&record.first, inside)
             && let Some(second) = &record.second
         {
@@ -167,11 +167,11 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
         self.offer(hit, triangle.info, corners.map(|corner| triangle.corners[corner]), inside)
     }
 
-    fn visit_box(&mut self, row: u32, inside: &Inside<'a>) {
+    fn visit_box(&mut self, row: RowIndex, inside: &Inside<'a>) {
         if !self.has(RayFlags::SKIP_PROCEDURAL_PRIMITIVES) {
-            let [primitive, info, ..] = self.rows[row as usize];
+            let (primitive, info) = self.reader.procedural(row);
             let hit = Hit { primitive, status: HitStatus::Procedural as u32, ..Hit::MISS };
-            self.offer(hit, PrimitiveInfo(info), [Vec3::ZERO; 3], inside);
+            self.offer(hit, info, [Vec3::ZERO; 3], inside);
         }
     }
 
@@ -199,8 +199,8 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
         let mut candidate = Candidate {
             hit: Hit { instance: record.index, geometry, ..hit },
             is_opaque,
-            user_data: self.rows[(record.user_data_row + geometry / 4) as usize]
-                [geometry as usize % 4],
+            user_data: self.reader.user_data(record.user_data_row, geometry),
+            world_ray: self.ray,
             object_ray: Ray { t_max: self.ray.t_max, ..ray },
             object_positions: positions,
             instance: record,

@@ -11,9 +11,9 @@ use super::solids::cube;
 use crate::{HitStatus, Ray, RayFlags};
 
 const RAYS: usize = 2000;
-const REACHES: [f32; 5] = [1e1, 1e3, 1e4, 1e5, 1e7];
+const HALF_SIDES: [f32; 5] = [1e1, 1e3, 1e4, 1e5, 1e7];
 
-/// A rectangle at height `y` that reaches `x` and `z` either way.
+/// A rectangle at height `y` that half_sides `x` and `z` either way.
 fn level(y: f32, [x, z]: [f32; 2]) -> [Triangle; 2] {
     [[[-x, y, -z], [-x, y, z], [x, y, z]], [[-x, y, -z], [x, y, z], [x, y, -z]]]
 }
@@ -43,9 +43,10 @@ pub(super) fn wide_ground_keeps_distances(exam: &mut Exam<'_>) -> Result {
         Ray::new(origin, (target - origin).normalize())
     };
     let rays: Vec<_> = (0..RAYS).map(ray).collect();
-    for reach in REACHES {
-        let mut subject = exam.solid(&[level(0.0, [reach; 2]), level(0.001, [1.0; 2])].concat())?;
-        let label = format!("ground of {reach:e}: ");
+    for half_side in HALF_SIDES {
+        let mut subject =
+            exam.solid(&[level(0.0, [half_side; 2]), level(0.001, [1.0; 2])].concat())?;
+        let label = format!("ground of {half_side:e}: ");
         exam.expect_all(
             &mut subject,
             RayFlags::empty(),
@@ -65,8 +66,13 @@ pub(super) fn wide_ground_keeps_distances(exam: &mut Exam<'_>) -> Result {
 pub(super) fn rays_climb_from_a_wide_ground(exam: &mut Exam<'_>) -> Result {
     let ray = |index| Ray::new((spread(index) * 9.0).with_y(0.001), upward(index));
     let rays: Vec<_> = (0..RAYS).map(ray).collect();
-    REACHES.into_iter().try_for_each(|reach| {
-        expect_misses(exam, &level(0.0, [reach; 2]), &rays, &format!("ground of {reach:e}: "))
+    HALF_SIDES.into_iter().try_for_each(|half_side| {
+        expect_misses(
+            exam,
+            &level(0.0, [half_side; 2]),
+            &rays,
+            &format!("ground of {half_side:e}: "),
+        )
     })
 }
 
@@ -104,17 +110,25 @@ pub(super) fn road_keeps_small_shadows(exam: &mut Exam<'_>) -> Result {
     const SIDE: f32 = 0.01;
     let die = cube(|p| (p + Vec3::Y) * 0.5 * SIDE);
     let (eye, sun) = (vec3(0.04, 0.045, 0.0), vec3(-2.0, 1.0, 0.0));
-    // The shadow reaches 2 cm from the cube's side. Half the targets lie in it, and half past it.
+    // The shadow extends 2 cm from the cube's side. Half the targets lie in it, and half past it.
     let is_shaded = |index: usize| index.is_multiple_of(2);
     let target = |index| {
         let middle = if is_shaded(index) { 1.5 } else { 3.5 };
         (spread(index) * vec3(0.99, 0.0, 0.49) + Vec3::X * middle) * SIDE
     };
     let rays: Vec<_> = (0..RAYS).map(|index| Ray::new(eye, target(index) - eye)).collect();
-    for reaches in [[1.0, 1.0], [2.0, 500.0], [1e5, 1e5]] {
-        let mut mesh = level(0.0, reaches).to_vec();
-        mesh.extend(die.iter().map(|corners| corners.map(<[f32; 3]>::from)));
-        let (mut subject, label) = (exam.solid(&mesh)?, format!("road of {reaches:?}: "));
+    let die =
+        exam.opaque(&die.iter().map(|corners| corners.map(Into::into)).collect::<Vec<_>>())?;
+    for (half_sides, place) in [
+        ([1.0, 1.0], Affine3A::IDENTITY),
+        ([2.0, 500.0], Affine3A::IDENTITY),
+        ([1e5, 1e5], Affine3A::IDENTITY),
+        ([1.0, 1.0], Affine3A::from_scale(vec3(1e5, 1.0, 1e5))),
+        ([1e5, 1e5], Affine3A::from_translation(vec3(4e4, 0.0, 3e4))),
+    ] {
+        let road = exam.opaque(&level(0.0, half_sides))?;
+        let mut subject = exam.place(&[(&road, place), (&die, Affine3A::IDENTITY)])?;
+        let label = format!("road of {half_sides:?} at {place}: ");
         let spawned = RefCell::new(Vec::new());
         exam.expect_all(&mut subject, RayFlags::empty(), &rays, &label, |index, answer| {
             spawned
@@ -124,8 +138,7 @@ pub(super) fn road_keeps_small_shadows(exam: &mut Exam<'_>) -> Result {
         })?;
         let (indices, spawned): (Vec<_>, Vec<_>) = spawned.into_inner().into_iter().unzip();
         exam.expect_all(&mut subject, RayFlags::empty(), &spawned, &label, |index, answer| {
-            let is_on_cube =
-                answer.hit.status() == HitStatus::Triangle && answer.hit.primitive >= 2;
+            let is_on_cube = answer.hit.status() == HitStatus::Triangle && answer.hit.instance == 1;
             if is_shaded(indices[index]) { is_on_cube } else { answer.is_miss() }
         })?;
     }
@@ -142,8 +155,8 @@ pub(super) fn depth_buffer_ignores_far_geometry(exam: &mut Exam<'_>) -> Result {
     let clip_to_world =
         DMat4::from_cols(DVec4::X, DVec4::NEG_Z, eye / NEAR, DVec4::NEG_Y).as_mat4();
     let surfaces =
-        |exam: &mut Exam<'_>, reach: f32, has_far_twin: bool, drawn_at: f64| -> Result<_> {
-            let floor = exam.opaque(&level(0.0, [reach; 2]))?;
+        |exam: &mut Exam<'_>, half_side: f32, has_far_twin: bool, drawn_at: f64| -> Result<_> {
+            let floor = exam.opaque(&level(0.0, [half_side; 2]))?;
             let far = Affine3A::from_translation(Vec3::Y * -1e6);
             let placements = [(&floor, Affine3A::IDENTITY), (&floor, far)];
             let mut subject = exam.place(&placements[..1 + usize::from(has_far_twin)])?;
@@ -166,4 +179,24 @@ pub(super) fn depth_buffer_ignores_far_geometry(exam: &mut Exam<'_>) -> Result {
     let is_same = surfaces(exam, 3.0, false, 0.0)? == surfaces(exam, 3.0, true, 0.0)?;
     require(is_same, "an instance far away changes no surface")?;
     [-0.01, 0.0, 0.01].into_iter().try_for_each(|y| surfaces(exam, 1e5, false, y).map(drop))
+}
+
+/// A sloping leaf that is drawn but not traced, 5 cm above a vast ground. Its points must stay on it.
+pub(super) fn depth_buffer_keeps_what_is_not_traced(exam: &mut Exam<'_>) -> Result {
+    let mut subject = exam.solid(&level(0.0, [1e5; 2]))?;
+    exam.gpu().prepare(&mut subject.scene)?;
+    // Clip space is the world, moved up by 5 cm.
+    let (clip_to_world, size) = (glam::Mat4::from_translation(Vec3::Y * 0.05), Vec2::splat(1e6));
+    let view =
+        DepthView { clip_to_world, normal: vec3(0.0, 0.8, 0.6), tlas: subject.tlas.id(), size };
+    let surfaces = surfaces_from_depth(
+        exam.gpu(),
+        &subject.scene,
+        view,
+        &[(size * 0.5).extend(0.5).extend(0.0)],
+    )?;
+    require(
+        surfaces[0].truncate().abs_diff_eq(vec3(0.0, 0.05, 0.5), 1e-6),
+        "the point stays where it was drawn",
+    )
 }

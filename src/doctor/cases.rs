@@ -6,8 +6,9 @@ use glam::{Affine3A, Vec3, vec3};
 
 use super::Case;
 use super::accuracy::{
-    depth_buffer_ignores_far_geometry, origin_on_a_surface_misses_it,
-    rays_climb_from_a_wide_ground, road_keeps_small_shadows, wide_ground_keeps_distances,
+    depth_buffer_ignores_far_geometry, depth_buffer_keeps_what_is_not_traced,
+    origin_on_a_surface_misses_it, rays_climb_from_a_wide_ground, road_keeps_small_shadows,
+    wide_ground_keeps_distances,
 };
 use super::exam::{Exam, Result, Triangle, is_near, require};
 use super::probe::Answer;
@@ -52,6 +53,7 @@ pub const CASES: &[Case] = cases![
     origin_on_a_surface_misses_it,
     road_keeps_small_shadows,
     depth_buffer_ignores_far_geometry,
+    depth_buffer_keeps_what_is_not_traced,
     shared_edge_sweep_never_leaks,
     closed_meshes_never_leak,
 ];

@@ -6,9 +6,9 @@ use super::probe::Answer;
 use super::{Case, Doctor, Outcome};
 use crate::blocking::Gpu;
 use crate::{
-    Blas, BuildOptions, Builder, GeometryFlags, GpuTriangles, GpuVertices, HitStatus, Instance,
+    Blas, BuildOptions, Builder, GeometryFlags, GpuMeshes, GpuVertices, HitStatus, Instance,
     Positions, Ray, RayFlags, Scene, SceneError, TlasHandle, TlasOptions, TraceError, Triangles,
-    storage_buffer, wgpu,
+    storage_buffer,
 };
 
 /// An error fails the case for every tracer.
@@ -78,40 +78,8 @@ impl<'a> Exam<'a> {
             return Ok(Blas::build(geometries, &self.options)?);
         }
         let gpu = &self.doctor.gpu;
-        let upload = |triangles: &Triangles<'_>| -> Result<_> {
-            let count = triangles.corner_count() / 3;
-            let indices: Vec<_> =
-                (0..count).map(|i| triangles.corners(i).map(|index| index as u32)).collect();
-            Ok((
-                storage_buffer(&gpu.device, triangles.vertices.bytes)?,
-                storage_buffer(&gpu.device, &indices)?,
-                count as u64 * 12,
-            ))
-        };
-        let buffers = geometries.iter().map(upload).collect::<Result<Vec<_>>>()?;
-        let geometries =
-            geometries.iter().zip(&buffers).map(|(triangles, (buffer, indices, size))| {
-                let Triangles { vertices, transform, flags, .. } = *triangles;
-                let (offset_bytes, stride_bytes) =
-                    (vertices.offset_bytes as u64, vertices.stride_bytes as u32);
-                let vertices = GpuVertices {
-                    buffer,
-                    offset_bytes,
-                    stride_bytes,
-                    count: vertices.count as u32,
-                    transform,
-                };
-                GpuTriangles {
-                    flags,
-                    ..GpuTriangles::indexed(
-                        vertices,
-                        indices.slice(..size),
-                        wgpu::IndexFormat::Uint32,
-                    )
-                }
-            });
         let mut scene = Scene::new();
-        let handle = scene.add_gpu_blas(&geometries.collect::<Vec<_>>())?;
+        let handle = GpuMeshes::new(&gpu.device, &[geometries.to_vec()])?.add_to(&mut scene)?[0];
         gpu.prepare(&mut scene)?;
         let blas = gpu.receive(|encoder| scene.read_blas(encoder, handle))?;
         blas.validate()?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use glam::Affine3A;
 
-use super::{Node, ROW_BYTES, Row};
+use super::{Node, ROW_BYTES, Reader, Row, RowIndex};
 use crate::Aabb;
 
 /// A tree over triangles or procedural boxes, ready to add to any scene.
@@ -12,7 +12,7 @@ use crate::Aabb;
 /// It keeps no reference to its input, and its bytes mean the same at any address.
 #[derive(Clone, PartialEq)]
 pub struct Blas {
-    /// The nodes, root first and each after its parent; then the leaves; then the sources; then
+    /// The nodes, root first and each after its parent; then the leaves; then the vertex numbers; then
     /// each geometry's user data, four to a row.
     pub(crate) rows: Vec<Row>,
     pub(crate) node_count: u32,
@@ -24,20 +24,20 @@ pub struct Blas {
     /// Whether the offline builder made it, so that a triangle may lie in several leaves.
     pub(crate) offline: bool,
     pub(crate) updatable: bool,
-    /// An updatable tree of triangles has a row for each three of its leaves. That of the record at
-    /// row r of the leaves is row r / 3, and holds the vertex numbers of its four corners.
-    pub(crate) source_rows: u32,
+    /// The rows of vertex numbers, which only an updatable tree of triangles has. A record takes at
+    /// least three rows, so one row for every three of the leaves is enough: see [`Parts::numbers_row`].
+    pub(crate) number_rows: u32,
     pub(crate) transforms: Transforms,
 }
 
 /// The transform of each geometry of an updatable tree that has one. A refit that gives none keeps it.
 pub(crate) type Transforms = BTreeMap<u32, Affine3A>;
 
-/// Where the parts of a BLAS start, and all else about it that its rows do not tell.
+/// How many rows after its root each part of a BLAS starts, and all else that its rows do not tell.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Parts {
     pub leaves: u32,
-    pub sources: u32,
+    pub vertex_numbers: u32,
     pub user_data: u32,
     pub geometry_count: u32,
     pub primitive_count: u32,
@@ -46,6 +46,11 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
+    /// Where the vertex numbers of the four corners of the record at `record` are.
+    pub fn numbers_row(&self, record: RowIndex) -> RowIndex {
+        RowIndex(self.vertex_numbers + (record.0 - self.leaves) / 3)
+    }
+
     pub fn end(&self) -> u32 {
         self.user_data + self.geometry_count.div_ceil(4)
     }
@@ -54,7 +59,7 @@ impl Parts {
 impl Blas {
     /// A box around every active primitive, slightly enlarged.
     pub fn bounds(&self) -> Aabb {
-        Node::at(&self.rows, 0).bounds()
+        self.reader().node(RowIndex::ZERO).bounds()
     }
 
     /// The bytes that it takes in a scene, before rounding up to a multiple of 128.
@@ -77,6 +82,11 @@ impl Blas {
         &self.rows
     }
 
+    /// A reader of those bytes. The root is [`Link::BLAS_ROOT`](super::Link::BLAS_ROOT).
+    pub fn reader(&self) -> Reader<'_> {
+        Reader::new(&self.rows)
+    }
+
     /// Whether it can be refitted.
     pub fn is_updatable(&self) -> bool {
         self.updatable
@@ -85,8 +95,16 @@ impl Blas {
     pub(crate) fn parts(&self) -> Parts {
         let Self { geometry_count, primitive_count, offline, updatable, .. } = *self;
         let user_data = self.rows.len() as u32 - geometry_count.div_ceil(4);
-        let (leaves, sources) = (self.node_count * Node::ROWS, user_data - self.source_rows);
-        Parts { leaves, sources, user_data, geometry_count, primitive_count, offline, updatable }
+        let (leaves, vertex_numbers) = (self.node_count * Node::ROWS, user_data - self.number_rows);
+        Parts {
+            leaves,
+            vertex_numbers,
+            user_data,
+            geometry_count,
+            primitive_count,
+            offline,
+            updatable,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use glam::Vec3;
 
-use super::{Blas, Kind, PrimitiveInfo, StoredTriangle, TriangleRecord};
+use super::{Blas, PrimitiveInfo, StoredTriangle};
 use crate::Aabb;
 
 /// An active primitive of a BLAS.
@@ -36,15 +36,8 @@ impl Blas {
             is_opaque: info.is_opaque(),
             shape,
         };
-        let boxes =
-            self.slots().filter(|(.., link)| link.kind() == Kind::Box).map(|(node, slot, link)| {
-                let [index, info, ..] = self.rows[link.row(0) as usize];
-                (index, PrimitiveInfo(info), Shape::Box(node.child_bounds(slot)))
-            });
-        let halves = self
-            .records()
-            .flat_map(|(row, pairs)| TriangleRecord::halves(&self.rows[row as usize..], pairs));
-        let triangles = halves.filter(StoredTriangle::is_alive).map(|t| {
+        let boxes = self.boxes().map(|(index, info, bounds)| (index, info, Shape::Box(bounds)));
+        let triangles = self.halves().flatten().filter(StoredTriangle::is_alive).map(|t| {
             (t.primitive, t.info, Shape::Triangle(t.info.corners().map(|corner| t.corners[corner])))
         });
         let active = boxes.chain(triangles).filter(|(_, info, _)| !info.is_inactive());

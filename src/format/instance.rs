@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use glam::Affine3A;
 
-use super::{Link, Node, ROW_BYTES, Row, VERSION};
+use super::{Link, Node, ROW_BYTES, RowIndex, VERSION};
 use crate::InstanceFlags;
 
 /// The row that a TLAS's id names. It stays in place when the tree is rebuilt.
@@ -42,7 +42,7 @@ pub struct InstanceRecord {
     /// The TLAS node above, as a parent link.
     pub parent: Link,
     /// The row at which the user data of the BLAS's geometries starts.
-    pub user_data_row: u32,
+    pub user_data_row: RowIndex,
     /// The rows of the inverse of the transform's linear part. The last column is the translation
     /// of the transform itself, which a ray subtracts first.
     pub to_object: [[f32; 4]; 3],
@@ -64,11 +64,6 @@ impl InstanceRecord {
 
     pub(crate) const FLAGS_SHIFT: u32 = 8;
     pub(crate) const IDENTITY: u32 = 1 << 12;
-
-    /// The record at `row`.
-    pub fn at(rows: &[Row], row: u32) -> &Self {
-        &bytemuck::cast_slice(&rows[row as usize..][..Self::ROWS as usize])[0]
-    }
 
     /// The transform from the instance's space to the world.
     pub fn transform(&self) -> Affine3A {

@@ -117,7 +117,7 @@ impl TriangleRecord {
         3 + pairs as u32
     }
 
-    /// How far a record's box must reach past its corners, as a share of its longest side: 2^-21.
+    /// How far a record's box must extend past its corners, as a share of its longest side: 2^-21.
     ///
     /// The triangle test moves each corner by up to four roundings of its distance from the ray's
     /// origin. The box test's slack covers the distance to the hit, and this covers the rest. The
@@ -148,16 +148,9 @@ impl TriangleRecord {
         }
     }
 
-    /// The record that opens `rows`.
+    /// Both triangles of the record that opens `rows`.
     #[inline]
-    pub fn read(rows: &[Row], pairs: bool) -> Self {
-        let [first, second] = Self::halves(rows, pairs);
-        Self { first, second: Some(second).filter(StoredTriangle::is_alive) }
-    }
-
-    /// Both triangles as stored, alive or not. A single's second has the first's ids and no area.
-    #[inline]
-    pub(crate) fn halves(rows: &[Row], pairs: bool) -> [StoredTriangle; 2] {
+    pub(super) fn halves(rows: &[Row], pairs: bool) -> [StoredTriangle; 2] {
         let corner = |lane: usize| Vec3::from([0, 1, 2].map(|i| f32::from_bits(rows[i][lane])));
         let triangle = |third: usize, primitive: u32, info: u32| StoredTriangle {
             corners: [corner(0), corner(1), corner(third)],

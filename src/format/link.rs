@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::TriangleRecord;
+use super::{RowIndex, TriangleRecord};
 
 /// A reference to a node or a leaf.
 ///
@@ -46,6 +46,8 @@ pub enum Kind {
 impl Link {
     /// The most triangle records in one leaf.
     pub const MAX_RECORDS: u32 = 4;
+    /// The absolute link to the root of a BLAS that is read on its own.
+    pub const BLAS_ROOT: Self = Self(0);
     /// The link of an unused slot, and of a root to its parent.
     pub const NOTHING: Self = Self(Self::KIND_NOTHING);
 
@@ -60,7 +62,7 @@ impl Link {
     pub(crate) const RESUME: u32 = 128;
 
     /// The link that the node at row `from` stores for the thing at row `to`.
-    pub fn new(kind: Kind, from: u32, to: u32) -> Self {
+    pub fn new(kind: Kind, from: RowIndex, to: RowIndex) -> Self {
         let bits = match kind {
             Kind::BlasNode => 0,
             Kind::TlasNode => Self::KIND_TLAS_NODE,
@@ -72,11 +74,16 @@ impl Link {
                 Self::TRIANGLES | (u32::from(pairs) * Self::PAIRS) | ((records - 1) << 1)
             }
         };
-        Self((to.wrapping_sub(from) << Self::ROW_SHIFT) | bits)
+        Self((to.0.wrapping_sub(from.0) << Self::ROW_SHIFT) | bits)
+    }
+
+    /// The absolute link to the thing at `row`.
+    pub fn to(kind: Kind, row: RowIndex) -> Self {
+        Self::new(kind, RowIndex::ZERO, row)
     }
 
     /// The link that the child at row `from` stores for `slot` of its parent at row `to`.
-    pub fn parent(kind: Kind, from: u32, to: u32, slot: usize) -> Self {
+    pub fn parent(kind: Kind, from: RowIndex, to: RowIndex, slot: usize) -> Self {
         Self(Self::new(kind, from, to).0 | Self::RESUME | ((slot as u32) << Self::ROW_SHIFT))
     }
 
@@ -94,15 +101,22 @@ impl Link {
         }
     }
 
-    /// The row of the child, for a link held by the node at row `from`.
-    pub fn row(self, from: u32) -> u32 {
-        self.absolute(from).0 >> Self::ROW_SHIFT
+    /// Whether it refers to a node, of either level.
+    #[inline]
+    pub fn is_node(self) -> bool {
+        matches!(self.kind(), Kind::BlasNode | Kind::TlasNode)
+    }
+
+    /// The row that an absolute link refers to.
+    #[inline]
+    pub fn row(self) -> RowIndex {
+        RowIndex(self.0 >> Self::ROW_SHIFT)
     }
 
     /// The link with its row counted from the start of the scene instead of from row `from`.
     #[must_use]
-    pub fn absolute(self, from: u32) -> Self {
-        Self(self.0.wrapping_add(from << Self::ROW_SHIFT))
+    pub fn absolute(self, from: RowIndex) -> Self {
+        Self(self.0.wrapping_add(from.0 << Self::ROW_SHIFT))
     }
 
     /// How many rows the leaf of a BLAS takes; zero for anything else.
@@ -115,17 +129,17 @@ impl Link {
     }
 
     /// For an absolute link to triangles: the row of each record, and whether it is a pair.
-    pub fn records(self) -> impl Iterator<Item = (u32, bool)> {
+    pub fn records(self) -> impl Iterator<Item = (RowIndex, bool)> {
         let (pairs, records) = match self.kind() {
             Kind::Triangles { pairs, records } => (pairs, records),
             _ => (false, 0),
         };
-        (0..records).map(move |record| (self.row(0) + record * TriangleRecord::rows(pairs), pairs))
+        (0..records).map(move |record| (self.row() + record * TriangleRecord::rows(pairs), pairs))
     }
 
     /// The row of the parent and the slot in it, for a parent link held at row `from`.
-    pub fn parent_slot(self, from: u32) -> Option<(u32, usize)> {
-        let row = self.row(from);
-        (self != Self::NOTHING).then_some((row & !7, (row & 3) as usize))
+    pub fn parent_slot(self, from: RowIndex) -> Option<(RowIndex, usize)> {
+        let RowIndex(row) = self.absolute(from).row();
+        (self != Self::NOTHING).then_some((RowIndex(row & !7), (row & 3) as usize))
     }
 }

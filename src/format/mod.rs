@@ -1,7 +1,8 @@
 //! Nodes, leaves and instances as they are stored.
 //!
 //! Everything is made of 16-byte rows, which WGSL reads as `array<vec4<u32>>`. This module owns
-//! the sizes, offsets and bit values; `shaders/layout.wgsl` is generated from it.
+//! the sizes, offsets and bit values; `shaders/layout.wgsl` is generated from it. [`Reader`] is the one way
+//! to read them on the host, and `shaders/format/read.wgsl` in a query.
 
 mod blas;
 mod compact;
@@ -10,6 +11,9 @@ mod instance;
 mod leaf;
 mod link;
 mod node;
+mod notes;
+mod reader;
+mod row;
 mod survey;
 mod validate;
 
@@ -20,13 +24,12 @@ pub use instance::{InstanceRecord, TlasHeader};
 pub use leaf::{PrimitiveInfo, StoredTriangle, TriangleRecord};
 pub use link::{Kind, Link};
 pub use node::Node;
+pub use notes::Notes;
+pub use reader::{Reader, Slot};
+pub(crate) use row::RowSpan;
+pub use row::{ROW_BYTES, Row, RowIndex};
 pub use validate::TreeError;
-
-/// The unit of storage and of addresses.
-pub type Row = [u32; 4];
-
-/// The size of a [`Row`].
-pub const ROW_BYTES: usize = size_of::<Row>();
+pub(crate) use validate::{Validator, require};
 
 /// The version of the layout, in buffers, shaders and files alike.
 pub const VERSION: u32 = 1;

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Link, ROW_BYTES, Row};
+use super::{Link, ROW_BYTES, Row, RowIndex};
 use crate::Aabb;
 
 /// Four children with their boxes, in one 128-byte cache line.
@@ -45,14 +45,15 @@ impl Node {
         children: [Link::NOTHING; 4],
     };
 
-    /// The node at `row`.
-    pub fn at(rows: &[Row], row: u32) -> &Self {
-        &bytemuck::cast_slice(&rows[row as usize..][..Self::ROWS as usize])[0]
+    /// The node at `row`, to write.
+    pub fn at_mut(rows: &mut [Row], row: RowIndex) -> &mut Self {
+        &mut bytemuck::cast_slice_mut(&mut rows[row.span(Self::ROWS).indices()])[0]
     }
 
-    /// The node at `row`, to change.
-    pub fn at_mut(rows: &mut [Row], row: u32) -> &mut Self {
-        &mut bytemuck::cast_slice_mut(&mut rows[row as usize..][..Self::ROWS as usize])[0]
+    /// The absolute link to one child, for the node at `row`.
+    #[inline]
+    pub fn child(&self, row: RowIndex, slot: usize) -> Link {
+        self.children[slot].absolute(row)
     }
 
     /// The box of one child.

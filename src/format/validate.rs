@@ -1,9 +1,12 @@
-//! Checks that a BLAS from outside is a tree whose every link, box and record is in order, so that
-//! no ray can loop in it or read outside it.
+//! The one validator: checks that rows from outside are a tree whose every link and box is in order,
+//! so that no ray can loop in it or read outside it. The leaves of a BLAS are checked here too, and
+//! those of a TLAS by the scene, which knows the instances.
 
 use glam::Vec3;
 
-use super::{Blas, Kind, Link, Node, PrimitiveInfo, StoredTriangle, TriangleRecord};
+use super::{
+    Blas, Kind, Link, Node, PrimitiveInfo, Reader, RowIndex, RowSpan, Slot, StoredTriangle,
+};
 use crate::Aabb;
 use crate::limits::{MAX_COORDINATE, MAX_GEOMETRIES, MAX_PRIMITIVES};
 
@@ -11,136 +14,196 @@ use crate::limits::{MAX_COORDINATE, MAX_GEOMETRIES, MAX_PRIMITIVES};
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("row {row}: {fault}")]
 pub struct TreeError {
-    /// Where, counted from the start of the BLAS.
+    /// Where: counted from the start of a BLAS, or for a TLAS from the start of the scene.
     pub row: u32,
     /// What.
     pub fault: &'static str,
 }
 
-fn require(holds: bool, row: u32, fault: &'static str) -> Result<(), TreeError> {
-    holds.then_some(()).ok_or(TreeError { row, fault })
+pub(crate) fn require(holds: bool, row: RowIndex, fault: &'static str) -> Result<(), TreeError> {
+    holds.then_some(()).ok_or(TreeError { row: row.0, fault })
+}
+
+/// Checks trees that share some rows, none of which may belong to two things.
+pub(crate) struct Validator<'a> {
+    pub reader: Reader<'a>,
+    taken: Vec<bool>,
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(reader: Reader<'a>) -> Self {
+        Self { reader, taken: vec![false; reader.rows().len()] }
+    }
+
+    /// The rows that nothing has claimed.
+    pub fn unclaimed(&self, among: RowSpan) -> impl Iterator<Item = RowIndex> {
+        among.items(1).filter(|row| !self.taken[row.index()])
+    }
+
+    /// Claims `rows`, which must lie in `allowed`, for the link that is held at `holder`.
+    pub fn claim(
+        &mut self,
+        holder: RowIndex,
+        rows: RowSpan,
+        allowed: RowSpan,
+    ) -> Result<(), TreeError> {
+        let is_inside = (allowed.start..allowed.end()).contains(&rows.start)
+            && rows.count <= allowed.end() - rows.start;
+        require(is_inside, holder, "a link leads backward or out of range")?;
+        let taken = &mut self.taken[rows.indices()];
+        require(!taken.contains(&true), rows.start, "two links lead to it")?;
+        taken.fill(true);
+        Ok(())
+    }
+
+    /// As `claim`, for the aligned block of a node, an instance record or a header.
+    pub fn claim_block(
+        &mut self,
+        holder: RowIndex,
+        row: RowIndex,
+        allowed: RowSpan,
+    ) -> Result<(), TreeError> {
+        require(
+            row.0.is_multiple_of(Node::ROWS),
+            holder,
+            "a link leads into the middle of a node",
+        )?;
+        self.claim(holder, row.span(Node::ROWS), allowed)
+    }
+
+    /// Checks the nodes from `root` down, which must lie in `allowed`, and hands each other child to
+    /// `check_leaf`. Gives the tree's stack need.
+    pub fn check_nodes(
+        &mut self,
+        root: Link,
+        allowed: RowSpan,
+        mut check_leaf: impl FnMut(&mut Self, Slot) -> Result<(), TreeError>,
+    ) -> Result<u32, TreeError> {
+        let (kind, mut stack_need) = (root.kind(), 0);
+        self.claim_block(root.row(), root.row(), allowed)?;
+        require(
+            self.reader.node(root.row()).parent == Link::NOTHING,
+            root.row(),
+            "the root has a parent",
+        )?;
+        let mut pending = vec![(root, 0)];
+        while let Some((link, above)) = pending.pop() {
+            let row = link.row();
+            check_slots(self.reader.node(row), row, kind)?;
+            let need = above + u32::from(self.reader.children(link).count() > 1);
+            stack_need = stack_need.max(need);
+            for slot in self.reader.children(link) {
+                if slot.link.kind() != kind {
+                    check_leaf(self, slot)?;
+                    continue;
+                }
+                // A refit goes through a BLAS's nodes from the last, so children must follow their parents.
+                let first = if kind == Kind::BlasNode { row + Node::ROWS } else { allowed.start };
+                let child = slot.link.row();
+                self.claim_block(row, child, first.span(allowed.end() - first))?;
+                let node = self.reader.node(child);
+                require(
+                    node.parent == Link::parent(kind, child, row, slot.index),
+                    child,
+                    "the parent link is wrong",
+                )?;
+                require(
+                    contains(slot.bounds, node.bounds()),
+                    child,
+                    "the node lies outside its box",
+                )?;
+                pending.push((slot.link, need));
+            }
+        }
+        Ok(stack_need)
+    }
+}
+
+/// Checks what can be told of a node without following its links.
+fn check_slots(node: &Node, row: RowIndex, kind: Kind) -> Result<(), TreeError> {
+    // An instance's box is padded by a share of the whole scene.
+    let limit = Vec3::splat(MAX_COORDINATE * if kind == Kind::BlasNode { 1.001 } else { 2.002 });
+    // An instance in a GPU buffer could otherwise name this node as the root of a BLAS.
+    require(node.reserved == [0; 3], row, "a node's reserved words are not zero")?;
+    (0..4).try_for_each(|slot| {
+        let (link, bounds) = (node.children[slot], node.child_bounds(slot));
+        require(
+            link == Link::new(link.kind(), row, node.child(row, slot).row()),
+            row,
+            "a link has an unknown kind",
+        )?;
+        // An empty box stands where nothing can be hit.
+        let is_empty = bounds == Aabb::EMPTY;
+        require(is_empty || link != Link::NOTHING, row, "an unused slot has a box")?;
+        let is_box =
+            bounds.min.cmple(bounds.max).all() && contains(Aabb::new(-limit, limit), bounds);
+        require(is_empty || is_box, row, "a box is inverted or out of range")
+    })
 }
 
 impl Blas {
     /// Checks the whole structure, in time proportional to its size. What a builder makes and what
     /// an archive loads has always passed.
     pub fn validate(&self) -> Result<(), TreeError> {
+        let root = RowIndex::ZERO;
         let node_rows = u64::from(self.node_count) * u64::from(Node::ROWS);
-        let table_rows = u64::from(self.geometry_count.div_ceil(4)) + u64::from(self.source_rows);
+        let table_rows = u64::from(self.geometry_count.div_ceil(4)) + u64::from(self.number_rows);
         let fits = self.node_count > 0
             && node_rows + table_rows <= self.rows.len() as u64
             && self.geometry_count as usize <= MAX_GEOMETRIES
             && self.primitive_count as usize <= MAX_PRIMITIVES;
-        require(fits, 0, "the counts do not fit the rows or the limits")?;
-        require(Node::at(&self.rows, 0).parent == Link::NOTHING, 0, "the root has a parent")?;
+        require(fits, root, "the counts do not fit the rows or the limits")?;
 
-        let mut check =
-            Check { blas: self, node_rows: node_rows as u32, taken: vec![false; self.rows.len()] };
-        // Children lie after their parents, so one backward pass sees each node after its subtree.
-        let mut needs = vec![0; self.node_count as usize];
-        for index in (0..self.node_count).rev() {
-            let row = index * Node::ROWS;
-            let node = Node::at(&self.rows, row);
-            let mut below = 0;
-            for slot in 0..4 {
-                check.child(node, row, slot)?;
-                if node.children[slot].kind() == Kind::BlasNode {
-                    below = below.max(needs[(node.children[slot].row(row) / Node::ROWS) as usize]);
-                }
-            }
-            let children = node.children.iter().filter(|&&link| link != Link::NOTHING).count();
-            needs[index as usize] = below + u32::from(children > 1);
-        }
-        let orphan = (Node::ROWS..self.parts().sources).find(|&row| !check.taken[row as usize]);
+        let (parts, mut validator) = (self.parts(), Validator::new(self.reader()));
+        let leaves = Leaves { blas: self, rows: (parts.leaves..parts.vertex_numbers).into() };
+        let nodes = root.span(parts.leaves);
+        let need = validator
+            .check_nodes(Link::BLAS_ROOT, nodes, |validator, slot| leaves.check(validator, slot))?;
+        let orphan = validator.unclaimed(root.span(parts.vertex_numbers)).next();
         orphan.map_or(Ok(()), |row| require(false, row, "nothing links to it"))?;
-        require(self.stack_need == needs[0], 0, "the stated stack need is wrong")
+        require(self.stack_need == need, root, "the stated stack need is wrong")
     }
 }
 
-struct Check<'a> {
+/// The leaves of a BLAS.
+struct Leaves<'a> {
     blas: &'a Blas,
-    node_rows: u32,
-    taken: Vec<bool>,
+    rows: RowSpan,
 }
 
-impl Check<'_> {
-    fn child(&mut self, node: &Node, row: u32, slot: usize) -> Result<(), TreeError> {
-        let (link, bounds) = (node.children[slot], node.child_bounds(slot));
-        let (kind, child) = (link.kind(), link.row(row));
-        require(link == Link::new(kind, row, child), row, "a link has an unknown kind")?;
-        if kind == Kind::Nothing {
-            return require(bounds == Aabb::EMPTY, row, "an unused slot has a box");
-        }
-        let limit = Vec3::splat(MAX_COORDINATE * 1.001);
-        let is_box =
-            bounds.min.cmple(bounds.max).all() && contains(Aabb::new(-limit, limit), bounds);
-        // A refit leaves an empty box where nothing can be hit.
+impl Leaves<'_> {
+    fn check(&self, validator: &mut Validator<'_>, slot: Slot) -> Result<(), TreeError> {
+        let Slot { link, bounds, node, .. } = slot;
+        require(link.leaf_rows() > 0, node, "a link leads to part of a TLAS")?;
+        // Only a refit leaves an empty box.
         require(
-            is_box || (self.blas.updatable && bounds == Aabb::EMPTY),
-            row,
+            self.blas.updatable || bounds != Aabb::EMPTY,
+            node,
             "a box is inverted or out of range",
         )?;
-
-        let rows = &self.blas.rows;
-        let leaves = self.node_rows..self.blas.parts().sources;
-        match kind {
-            Kind::BlasNode => {
-                require(
-                    child.is_multiple_of(Node::ROWS),
-                    row,
-                    "a link leads into the middle of a node",
-                )?;
-                self.take(row, child, Node::ROWS, row + 1..self.node_rows)?;
-                let below = Node::at(rows, child);
-                require(
-                    below.parent == Link::parent(kind, child, row, slot),
-                    child,
-                    "the parent link is wrong",
-                )?;
-                require(contains(bounds, below.bounds()), child, "the node reaches outside its box")
-            }
-            Kind::Box => {
-                self.take(row, child, 1, leaves)?;
-                let [primitive, info, ..] = rows[child as usize];
-                self.primitive(child, primitive, PrimitiveInfo(info))
-            }
-            Kind::Triangles { .. } => {
-                let has_sources = self.blas.source_rows == (leaves.end - leaves.start).div_ceil(3);
-                require(
-                    has_sources || !self.blas.updatable,
-                    row,
-                    "an updatable tree lacks sources",
-                )?;
-                self.take(row, child, link.leaf_rows(), leaves)?;
-                link.absolute(row).records().try_for_each(|(row, pairs)| {
-                    let halves = TriangleRecord::halves(&rows[row as usize..], pairs);
-                    halves.iter().try_for_each(|triangle| self.triangle(row, triangle, bounds))
-                })
-            }
-            _ => require(false, row, "a link leads to part of a TLAS"),
+        validator.claim(node, link.row().span(link.leaf_rows()), self.rows)?;
+        if link.kind() == Kind::Box {
+            let (primitive, info) = validator.reader.procedural(link.row());
+            return self.primitive(link.row(), primitive, info);
         }
-    }
-
-    /// Claims the `count` rows from `child` on for the node at `row`.
-    fn take(
-        &mut self,
-        row: u32,
-        child: u32,
-        count: u32,
-        allowed: std::ops::Range<u32>,
-    ) -> Result<(), TreeError> {
+        let has_numbers = self.blas.number_rows == self.rows.count.div_ceil(3);
         require(
-            child >= allowed.start && child + count <= allowed.end,
-            row,
-            "a link leads backward or out of range",
+            has_numbers || !self.blas.updatable,
+            node,
+            "an updatable tree lacks its vertex numbers",
         )?;
-        let taken = &mut self.taken[child as usize..][..count as usize];
-        require(!taken.contains(&true), child, "two links lead to it")?;
-        taken.fill(true);
-        Ok(())
+        link.records().try_for_each(|(row, pairs)| {
+            let halves = validator.reader.halves(row, pairs);
+            halves.iter().try_for_each(|triangle| self.triangle(row, triangle, bounds))
+        })
     }
 
-    fn primitive(&self, row: u32, primitive: u32, info: PrimitiveInfo) -> Result<(), TreeError> {
+    fn primitive(
+        &self,
+        row: RowIndex,
+        primitive: u32,
+        info: PrimitiveInfo,
+    ) -> Result<(), TreeError> {
         let is_known =
             info.geometry() < self.blas.geometry_count && primitive < self.blas.primitive_count;
         require(is_known, row, "a geometry or primitive index is out of range")?;
@@ -150,7 +213,12 @@ impl Check<'_> {
         require(is_canonical && corners == [0, 1, 2], row, "a vertex order is no permutation")
     }
 
-    fn triangle(&self, row: u32, triangle: &StoredTriangle, bounds: Aabb) -> Result<(), TreeError> {
+    fn triangle(
+        &self,
+        row: RowIndex,
+        triangle: &StoredTriangle,
+        bounds: Aabb,
+    ) -> Result<(), TreeError> {
         self.primitive(row, triangle.primitive, triangle.info)?;
         let in_range =
             triangle.corners.iter().all(|p| p.abs().cmple(Vec3::splat(MAX_COORDINATE)).all());
@@ -159,7 +227,7 @@ impl Check<'_> {
         let is_held = self.blas.offline
             || !triangle.is_alive()
             || contains(bounds, Aabb::of_points(triangle.corners));
-        require(is_held, row, "a triangle reaches outside its box")
+        require(is_held, row, "a triangle lies outside its box")
     }
 }
 

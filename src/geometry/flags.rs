@@ -51,7 +51,6 @@ bitflags::bitflags! {
 
 impl RayFlags {
     /// With any of these, no triangle is ever a candidate.
-    #[cfg(feature = "gpu")]
     pub(crate) const NO_TRIANGLE_CANDIDATES: Self =
         Self::FORCE_OPAQUE.union(Self::CULL_NON_OPAQUE).union(Self::SKIP_TRIANGLES);
 

@@ -1,7 +1,7 @@
 //! Rays and their hits, laid out as the batch tracer's buffers hold them.
 
 use bytemuck::{Pod, Zeroable};
-use glam::Vec3;
+use glam::{DVec3, Vec3};
 
 use super::RayFlags;
 use crate::limits::{MAX_COORDINATE, MAX_DIRECTION, MIN_DIRECTION, MIN_OBJECT_DIRECTION};
@@ -32,19 +32,30 @@ impl Ray {
         }
     }
 
+    /// The ray of an origin, a direction, `t_min` and `t_max`, seen from `zero`. That comes off before
+    /// anything is rounded.
+    pub(crate) fn rounded([x, y, z, dx, dy, dz, t_min, t_max]: [f64; 8], zero: DVec3) -> Self {
+        Self {
+            origin: (DVec3::new(x, y, z) - zero).as_vec3(),
+            t_min: t_min as f32,
+            direction: DVec3::new(dx, dy, dz).as_vec3(),
+            t_max: t_max as f32,
+        }
+    }
+
     /// Whether the ray can be traced: no NaN, an ordered interval, and an origin and a direction
     /// within the [`limits`](crate::limits). Any other ray misses at once.
     pub fn is_valid(&self) -> bool {
         self.origin.abs().cmple(Vec3::splat(MAX_COORDINATE)).all()
             && self.direction.is_finite()
             && (MIN_DIRECTION..=MAX_DIRECTION).contains(&self.direction.abs().max_element())
-            && self.is_in_reach()
+            && self.origin_fits_direction()
             && (0.0..=self.t_max).contains(&self.t_min)
     }
 
     /// Whether the origin, measured in lengths of the direction, is a number that the shader's box
     /// test can hold.
-    pub(crate) fn is_in_reach(&self) -> bool {
+    pub(crate) fn origin_fits_direction(&self) -> bool {
         self.origin.abs().max_element() * MIN_OBJECT_DIRECTION <= self.direction.abs().max_element()
     }
 }
@@ -64,7 +75,7 @@ pub enum HitStatus {
     CutShort = 4,
 }
 
-/// The result of one trace. It has the layout of WGSL's `XrqBatchHit`.
+/// The result of one trace. It has the layout of WGSL's `XrqHit`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 pub struct Hit {

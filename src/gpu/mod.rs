@@ -14,4 +14,4 @@ pub(crate) mod wgpu_31;
 
 pub use device::{AnyDevice, AnyShaderStages};
 pub use error::TraceError;
-pub use prepared::{BindingsVersion, Prepared};
+pub use prepared::{BindingsVersion, LostTree, Prepared};

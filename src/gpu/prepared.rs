@@ -1,6 +1,7 @@
 //! What a scene tells of its copy on a device.
 
 use crate::scene::next_serial;
+use crate::{BlasHandle, TlasHandle};
 
 /// Names one state of a scene's bindings. Keep it beside each bind group that you make, and make the
 /// group again when `Scene::bindings_version` differs. No two scenes share a version.
@@ -26,4 +27,16 @@ pub struct Prepared {
     pub dispatches: usize,
     /// As [`out_of_range_count`](crate::HostScene::out_of_range_count): instances that no ray hits since a refit.
     pub instances_out_of_range: usize,
+}
+
+/// A tree whose data only the GPU had, and has lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LostTree {
+    /// It needs `rebuild_gpu_blas`.
+    Build(BlasHandle),
+    /// It needs `refit_from`.
+    Refit(BlasHandle),
+    /// It needs `set_instances_from`.
+    Instances(TlasHandle),
 }

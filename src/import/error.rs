@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::model::precise::Skipped;
+
 /// A file that could not be read or written. It prints as one line: file, item and cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {item}{}{cause}", path.display(), if item.is_empty() { "" } else { ": " })]
@@ -135,4 +137,11 @@ fn one_line(text: impl Display) -> String {
     let text: String = text.to_string().chars().take(MAX_CHARS).collect();
     let words = text.split(|c: char| c.is_control() || c.is_whitespace());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+impl Skipped {
+    /// The refusal of a file that holds nothing else.
+    pub(super) fn into_fault(self) -> Fault {
+        Cause::NoTriangles { points: self.points, lines: self.lines }.into()
+    }
 }

@@ -7,20 +7,18 @@ mod file;
 mod gltf;
 pub mod npy;
 mod obj;
-mod origin;
 mod ply;
 mod polygons;
-mod source;
 mod stl;
 
 use std::io;
 use std::path::Path;
 
 use crate::model::Model;
+use crate::model::precise::PreciseModel;
 use error::Fault;
 pub use error::{Cause, ImportError};
 use file::Fetch;
-use source::Source;
 
 /// Reads a `.gltf`, `.glb`, `.obj`, `.stl` or `.ply` file. The extension, in any letter case,
 /// names the format.
@@ -60,10 +58,10 @@ pub fn from_bytes(name: impl AsRef<Path>, bytes: &[u8]) -> Result<Model, ImportE
 }
 
 fn model(path: &Path, fetch: Fetch) -> Result<Model, ImportError> {
-    read(path, fetch).map(origin::localise).map_err(|fault| fault.in_file(path))
+    read(path, fetch).map(Model::from).map_err(|fault| fault.in_file(path))
 }
 
-fn read(path: &Path, fetch: Fetch) -> Result<Source, Fault> {
+fn read(path: &Path, fetch: Fetch) -> Result<PreciseModel, Fault> {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let beside = |relative: &Path| fetch(&path.parent().unwrap_or(path).join(relative));
     let source = match extension.as_str() {

@@ -1,59 +1,103 @@
-//! Wavefront OBJ, through `tobj`.
-//!
-//! `tobj` is handed only positions and faces, one statement at a time. So a fault in a normal or a
-//! material does no harm, polylines do not turn into faces, and an error has a line number.
+//! Wavefront OBJ. Only positions and faces are read, so a fault in a normal or a material does no harm.
 
 use std::borrow::Cow;
-use std::io::{self, BufReader, Read};
 
 use glam::DVec3;
-use tobj::LoadError;
 
-use super::error::{Cause, Fault};
+use super::error::{Cause, Fault, Within};
 use super::file;
 use super::polygons::Polygons;
-use super::source::{Skipped, Source};
+use crate::model::precise::{PreciseModel, Skipped};
 
 /// A line number and what is written there.
 type Statement<'a> = (usize, Cow<'a, str>);
 
-pub(super) fn read(bytes: Vec<u8>) -> Result<Source, Fault> {
-    let (mesh, skipped) = parse(&file::text(&bytes))?;
-    drop(bytes);
-    let positions = mesh.positions.chunks_exact(3).map(DVec3::from_slice).collect();
-    let mut sizes = mesh.face_arities;
-    if sizes.is_empty() {
-        sizes = vec![3; mesh.indices.len() / 3];
+pub(super) fn read(bytes: Vec<u8>) -> Result<PreciseModel, Fault> {
+    let mut reader = Reader::default();
+    for (line, statement) in statements(&file::text(&bytes)) {
+        reader.statement(line, &statement).within("line", line)?;
     }
-    Polygons { positions, corners: mesh.indices, sizes, skipped }.triangulate()
+    drop(bytes);
+    reader.finish()?.triangulate()
 }
 
-fn parse(text: &str) -> Result<(tobj::Mesh, Skipped), Fault> {
-    let mut geometry = Geometry {
-        statements: statements(text),
-        current: Statement::default(),
-        pending: io::Cursor::default(),
-        vertices: 0,
-        skipped: Skipped::default(),
-    };
-    let options = tobj::LoadOptions::default();
-    let no_materials = |_: &_| Err(LoadError::OpenFileFailed);
-    let loaded = tobj::load_obj_buf(&mut BufReader::new(&mut geometry), &options, no_materials);
-    let Geometry { current: (line, statement), vertices, mut skipped, .. } = geometry;
-    let (mut models, _) = loaded.map_err(|error| {
-        let expected = match error {
-            LoadError::FaceVertexOutOfBounds => return find_bad_index(text, vertices),
-            LoadError::PositionParseError => "three numbers such as -1.5",
-            _ => "whole vertex numbers",
-        };
-        Fault::malformed(format_args!("expected {expected} in \"{statement}\""))
-            .at(format_args!("line {line}"))
-    })?;
-    let mesh = models.pop().map(|model| model.mesh).unwrap_or_default();
-    if mesh.indices.is_empty() && skipped == Skipped::default() {
-        skipped.points = vertices as u64;
+#[derive(Default)]
+struct Reader {
+    polygons: Polygons,
+    /// A face may name a vertex that comes later. These are the indices that did so and were the
+    /// highest so far, with their lines.
+    ahead: Vec<(i64, usize)>,
+    /// The first index that no later vertex can make right, with its line and the vertices so far.
+    wrong: Option<(i64, usize, usize)>,
+}
+
+impl Reader {
+    fn statement(&mut self, line: usize, statement: &str) -> Result<(), Fault> {
+        let expected = |what| Fault::malformed(format_args!("expected {what} in \"{statement}\""));
+        let mut words = statement.split_whitespace();
+        match words.next() {
+            Some("v") => {
+                let mut next = || {
+                    words
+                        .next()
+                        .and_then(|word| word.parse().ok())
+                        .ok_or_else(|| expected("three numbers such as -1.5"))
+                };
+                self.polygons.positions.push(DVec3::new(next()?, next()?, next()?));
+            }
+            Some("f") => {
+                let first = self.polygons.corners.len();
+                for corner in words {
+                    // A corner such as `7/2/5` opens with its position's index.
+                    let index = corner.split('/').next().and_then(|index| index.parse().ok());
+                    self.corner(index.ok_or_else(|| expected("whole vertex numbers"))?, line);
+                }
+                self.polygons.sizes.push((self.polygons.corners.len() - first) as u32);
+            }
+            Some("l") => self.polygons.skipped.lines += words.skip(1).count() as u64,
+            Some("p") => self.polygons.skipped.points += words.count() as u64,
+            _ => {}
+        }
+        Ok(())
     }
-    Ok((mesh, skipped))
+
+    /// A negative index counts back from the last vertex so far.
+    fn corner(&mut self, index: i64, line: usize) {
+        let count = self.polygons.positions.len();
+        if index > self.ahead.last().map_or(0, |last| last.0).max(count as i64) {
+            self.ahead.push((index, line));
+        }
+        let place = if index < 0 { count as i64 + index } else { index - 1 };
+        self.wrong = self.wrong.or((place < 0).then_some((index, line, count)));
+        self.polygons.corners.push(place as u32);
+    }
+
+    /// The faces, with only the vertices that they use, in the order of first use.
+    fn finish(self) -> Result<Polygons, Fault> {
+        let Self { mut polygons, ahead, wrong } = self;
+        let all = std::mem::take(&mut polygons.positions);
+        let past = ahead
+            .iter()
+            .find(|(index, _)| *index > all.len() as i64)
+            .map(|&(index, line)| (index, line, all.len()));
+        if let Some((index, line, count)) =
+            past.into_iter().chain(wrong).min_by_key(|(_, line, _)| *line)
+        {
+            let list = "vertices, which are numbered from 1";
+            return Err(Cause::OutOfRange { index, count, list }.into()).within("line", line);
+        }
+        let mut places = vec![None; all.len()];
+        for corner in &mut polygons.corners {
+            *corner = *places[*corner as usize].get_or_insert_with(|| {
+                polygons.positions.push(all[*corner as usize]);
+                polygons.positions.len() as u32 - 1
+            });
+        }
+        if polygons.corners.is_empty() && polygons.skipped == Skipped::default() {
+            polygons.skipped.points = all.len() as u64;
+        }
+        Ok(polygons)
+    }
 }
 
 /// The lines without their comments, joined where they end in a backslash.
@@ -72,72 +116,4 @@ fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
         }
         Some((number, statement))
     })
-}
-
-/// The position's index in a corner such as `7/2/5`.
-fn position_index(corner: &str) -> &str {
-    corner.split('/').next().filter(|index| !index.is_empty()).unwrap_or("?")
-}
-
-/// The text that `tobj` sees. No read goes past the end of `current`.
-struct Geometry<'a, S> {
-    statements: S,
-    current: Statement<'a>,
-    pending: io::Cursor<String>,
-    vertices: usize,
-    skipped: Skipped,
-}
-
-impl<'a, S: Iterator<Item = Statement<'a>>> Read for Geometry<'a, S> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.pending.position() == self.pending.get_ref().len() as u64 {
-            let Some(statement) = self.statements.next() else { break };
-            self.current = statement;
-            self.pending.set_position(0);
-            let line = self.pending.get_mut();
-            line.clear();
-            let mut words = self.current.1.split_whitespace();
-            match words.next() {
-                Some("v") => {
-                    self.vertices += 1;
-                    line.push('v');
-                    words.take(3).for_each(|word| line.extend([" ", word]));
-                }
-                Some("f") => {
-                    line.push('f');
-                    words.for_each(|word| line.extend([" ", position_index(word)]));
-                }
-                Some("l") => self.skipped.lines += words.skip(1).count() as u64,
-                Some("p") => self.skipped.points += words.count() as u64,
-                _ => {}
-            }
-            if !line.is_empty() {
-                line.push('\n');
-            }
-        }
-        self.pending.read(buffer)
-    }
-}
-
-/// `tobj` checks indices at the end, and does not say which one is wrong.
-fn find_bad_index(text: &str, vertices: usize) -> Fault {
-    let mut so_far = 0;
-    for (line, statement) in statements(text) {
-        let mut words = statement.split_whitespace();
-        match words.next() {
-            Some("v") => so_far += 1,
-            Some("f") => {
-                for index in words.filter_map(|word| position_index(word).parse::<i64>().ok()) {
-                    let count = if index < 0 { so_far } else { vertices };
-                    if !(1..=count as u64).contains(&index.unsigned_abs()) {
-                        let list = "vertices, which are numbered from 1";
-                        return Fault::from(Cause::OutOfRange { index, count, list })
-                            .at(format_args!("line {line}"));
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-    Fault::malformed(LoadError::FaceVertexOutOfBounds)
 }

@@ -4,8 +4,8 @@ use earcut::Earcut;
 use glam::{DVec2, DVec3};
 
 use super::error::{Fault, Within, check_limit};
-use super::source::{Skipped, Source};
 use crate::limits::{MAX_CONCAVE_CORNERS, MAX_PRIMITIVES};
+use crate::model::precise::{PreciseModel, Skipped};
 
 /// Faces of any size, in file order.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(super) struct Polygons {
 }
 
 impl Polygons {
-    pub fn triangulate(self) -> Result<Source, Fault> {
+    pub fn triangulate(self) -> Result<PreciseModel, Fault> {
         let Self { positions, corners, sizes, mut skipped } = self;
         let count = sizes.iter().map(|size| u64::from(size.saturating_sub(2))).sum();
         check_limit(count, MAX_PRIMITIVES, "triangles")?;
@@ -46,7 +46,7 @@ impl Polygons {
                 }
             }
         }
-        Ok(Source::single(positions, triangles, skipped))
+        Ok(PreciseModel::single(positions, triangles, skipped))
     }
 }
 
@@ -83,4 +83,9 @@ fn clip_ears(outline: &[DVec2]) -> Result<Vec<[usize; 3]>, Fault> {
     // The numbers of later triangles must not depend on this face's shape.
     ears.resize(count - 2, [0; 3]);
     Ok(ears)
+}
+
+/// The corners of a strip's triangle, as places in the strip. Every triangle faces the same way.
+pub(super) fn strip_corners(triangle: usize) -> [usize; 3] {
+    [triangle, triangle + 1 + triangle % 2, triangle + 2 - triangle % 2]
 }

@@ -1,31 +1,30 @@
-//! STL. Binary files go through `stl_io`, whose text reader has neither `f64` nor several solids.
+//! STL. Text is read as `f64`, and may hold several solids.
 
 use std::hash::BuildHasher;
-use std::io::Cursor;
 
 use glam::{DVec3, Vec3};
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::error::{Fault, Within, check_limit, check_present};
 use super::file;
-use super::source::{Skipped, Source};
 use crate::limits::MAX_PRIMITIVES;
+use crate::model::precise::{PreciseModel, Skipped};
 
 const TITLE_BYTES: usize = 80;
 const HEADER_BYTES: usize = TITLE_BYTES + 4;
 const FACET_BYTES: u64 = 50;
 
-pub(super) fn read(bytes: Vec<u8>) -> Result<Source, Fault> {
+pub(super) fn read(bytes: Vec<u8>) -> Result<PreciseModel, Fault> {
     // Binary titles often start with "solid" too. But the last byte of any count within the limit
     // is a control character that text does not hold.
     let start = file::text(&bytes[..bytes.len().min(HEADER_BYTES)]);
     let is_text = !start.contains(['\0', '\x01', '\x02'])
         && start.trim_start().to_ascii_lowercase().starts_with("solid");
-    let mesh = if is_text { read_text(&file::text(&bytes)) } else { read_binary(bytes) }?;
-    Ok(Source::single(mesh.positions, mesh.triangles, Skipped::default()))
+    let mesh = if is_text { read_text(&file::text(&bytes)) } else { read_binary(&bytes) }?;
+    Ok(PreciseModel::single(mesh.positions, mesh.triangles, Skipped::default()))
 }
 
-fn read_binary(mut bytes: Vec<u8>) -> Result<Welder, Fault> {
+fn read_binary(bytes: &[u8]) -> Result<Welder, Fault> {
     let size = bytes.len() as u64;
     check_present(HEADER_BYTES as u64, size, "bytes").map_err(|f| f.at("binary STL header"))?;
     let count = u32::from_le(bytemuck::pod_read_unaligned(&bytes[TITLE_BYTES..HEADER_BYTES]));
@@ -37,11 +36,11 @@ fn read_binary(mut bytes: Vec<u8>) -> Result<Welder, Fault> {
         let message = format_args!("the header counts {count} triangles, but {held} follow it");
         return Err(Fault::malformed(message));
     }
-    // `stl_io` would go by the title.
-    bytes[..TITLE_BYTES].fill(b'\n');
     let mut mesh = Welder::with_capacity(count as usize);
-    for facet in stl_io::create_stl_reader(&mut Cursor::new(bytes))? {
-        mesh.push(facet?.vertices.map(|vertex| Vec3::from(vertex.0).as_dvec3()));
+    for facet in bytes[HEADER_BYTES..].chunks_exact(FACET_BYTES as usize).take(count as usize) {
+        // A facet has a normal, three corners, and two spare bytes.
+        let corners: [[[u8; 4]; 3]; 3] = bytemuck::pod_read_unaligned(&facet[12..48]);
+        mesh.push(corners.map(|corner| Vec3::from(corner.map(f32::from_le_bytes)).as_dvec3()));
     }
     Ok(mesh)
 }

@@ -4,9 +4,8 @@ use std::collections::{HashMap, VecDeque};
 
 use glam::{Affine3A, BVec3, Vec3};
 
-use super::tree::{Slot, children};
 use crate::cpu::{Candidate, Step, Tracer, Verdict};
-use crate::format::{InstanceRecord, Kind, Link, Node};
+use crate::format::{InstanceRecord, Kind, Link};
 use crate::{Aabb, Hit, Ray, TraceOptions};
 
 /// The box of a node, an instance or a leaf.
@@ -58,12 +57,12 @@ impl<'a> Tracer<'a> {
             while ready.is_empty() {
                 let (mut link, above, mut instance) = nodes.pop_front()?;
                 if link.kind() == Kind::Instance {
-                    let record = InstanceRecord::at(tracer.rows, link.row(0));
+                    let record = tracer.reader.instance(link.row());
                     (link, instance) = (record.entry, Some(record));
                 }
-                for slot in children(tracer.rows, link, above + 1).filter(|_| above < depth) {
-                    nodes.push_back((slot.link, slot.depth, instance));
-                    ready.push(tracer.place(slot.link, slot.bounds, slot.depth, instance));
+                for slot in tracer.reader.children(link).filter(|_| above < depth) {
+                    nodes.push_back((slot.link, above + 1, instance));
+                    ready.push(tracer.place(slot.link, slot.bounds, above + 1, instance));
                 }
             }
             ready.pop()
@@ -83,11 +82,11 @@ impl<'a> Tracer<'a> {
         let mut steps = Vec::new();
         let observe = |Step { link, instance }: Step<'a>| {
             let (mut bounds, depth) = seen.remove(&link.0).unwrap_or(last);
-            if super::tree::is_node(link) {
-                bounds = Node::at(self.rows, link.row(0)).bounds();
+            if link.is_node() {
+                bounds = self.reader.node(link.row()).bounds();
             }
-            let below = children(self.rows, link, depth + 1);
-            seen.extend(below.map(|Slot { link, bounds, depth, .. }| (link.0, (bounds, depth))));
+            let below = self.reader.children(link);
+            seen.extend(below.map(|slot| (slot.link.0, (slot.bounds, depth + 1))));
             // The next record of a leaf shares its box. An instance's box is in another space.
             last = (if link.kind() == Kind::Instance { Aabb::EMPTY } else { bounds }, depth);
             steps.push(self.place(link, bounds, depth, instance));
@@ -104,7 +103,7 @@ impl<'a> Tracer<'a> {
         inside: Option<&InstanceRecord>,
     ) -> TreeBox {
         let kind = link.kind();
-        let own = (kind == Kind::Instance).then(|| InstanceRecord::at(self.rows, link.row(0)));
+        let own = (kind == Kind::Instance).then(|| self.reader.instance(link.row()));
         let transform = inside.map_or(Affine3A::IDENTITY, InstanceRecord::transform);
         TreeBox {
             kind,

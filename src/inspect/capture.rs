@@ -5,25 +5,12 @@ use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::format::Notes;
 use crate::model::BuiltModel;
 use crate::{ArchiveError, FileError, Hit, HitStatus, Ray, RayFlags, TraceOptions};
 
 /// Opens the words that a capture attaches to its model: "RAYS".
 const TAG: u32 = u32::from_be_bytes(*b"RAYS");
-
-bitflags::bitflags! {
-    /// What a shader did with a query besides running it.
-    #[repr(transparent)]
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-    pub struct Notes: u32 {
-        /// It aborted the search or shortened its interval, so the hit need not be the nearest.
-        const STEERED = 1;
-        /// It set `disableAHS`.
-        const NO_ANY_HIT = 2;
-        /// It traced a handle instead of a TLAS.
-        const HANDLE = 4;
-    }
-}
 
 /// Whose rays are recorded.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,10 +8,10 @@ mod rebuild;
 mod replay;
 mod samples;
 mod statistics;
-pub(crate) mod tree;
 
+pub use crate::format::Notes;
 pub use boxes::{Path, TreeBox};
-pub use capture::{Capture, CapturedRay, Notes, Pixels};
+pub use capture::{Capture, CapturedRay, Pixels};
 pub use findings::{Finding, FindingKind, Survey, survey};
 pub use replay::Replay;
 pub use samples::Work;

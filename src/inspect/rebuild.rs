@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use glam::{Affine3A, Vec3};
 
-use crate::format::{Primitive, Shape};
+use crate::format::{Primitive, RowIndex, Shape};
 use crate::{Aabb, Blas, BuildOptions, GeometryFlags, Triangles};
 
 /// A triangle is a sliver if it is this many times as long as it is high.
@@ -23,7 +23,8 @@ pub(super) struct Recovered(Vec<Geometry>);
 impl Recovered {
     /// A BLAS of boxes has no triangles.
     pub fn new(blas: &Blas) -> Self {
-        let user_data = blas.rows()[blas.parts().user_data as usize..].as_flattened();
+        let user_data =
+            |geometry| blas.reader().user_data(RowIndex(blas.parts().user_data), geometry);
         // The numbers of a damaged tree could ask for far more room than its triangles need.
         let mut room = blas.primitive_count() as usize;
         let recover = |primitives: &[Primitive]| {
@@ -41,7 +42,7 @@ impl Recovered {
                 });
             }
             let flags = if is_opaque { GeometryFlags::OPAQUE } else { GeometryFlags::empty() };
-            Some(Geometry { positions, triangles, flags, user_data: user_data[geometry as usize] })
+            Some(Geometry { positions, triangles, flags, user_data: user_data(geometry) })
         };
         let primitives = blas.primitives();
         let geometries = primitives.chunk_by(|a, b| a.geometry == b.geometry).map(recover);

@@ -7,11 +7,11 @@ use glam::{Affine3A, DVec3};
 
 use super::layer::buffers::{STORAGE, filled, largest_binding};
 use super::layer::{Readback, Scene, Snapshot, wgpu};
-use crate::inspect::{Capture, CapturedRay, Notes, Pixels, tree};
+use crate::inspect::{Capture, CapturedRay, Notes, Pixels};
 use crate::model::{AlphaTable, BuiltModel};
 use crate::{HitStatus, Instance, SceneError, TlasHandle, TlasOptions, TraceError};
 
-/// What comes before the rays in WGSL's `Xrq__Capture`.
+/// What comes before the rays in WGSL's `XrqI_Capture`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Header {
@@ -107,15 +107,14 @@ fn model_of(
     instance_count: usize,
     tlas_options: TlasOptions,
 ) -> Result<BuiltModel, SceneError> {
-    let by_row: BTreeMap<_, _> =
-        snapshot.blas_handles().map(|blas| blas.root_row()).zip(0..).collect();
+    let by_row: BTreeMap<_, _> = snapshot.blas_handles().map(|blas| blas.row()).zip(0..).collect();
     let inactive = Instance { blas: None, ..Instance::new(0, Affine3A::IDENTITY) };
     let mut instances = vec![inactive; instance_count];
-    for record in tree::records(snapshot.rows(), snapshot.cpu_tracer(tlas)?.root) {
+    for record in snapshot.reader().instances(snapshot.cpu_tracer(tlas)?.root) {
         let index = record.index as usize;
         instances.resize(instances.len().max(index + 1), inactive);
         instances[index] = Instance {
-            blas: by_row.range(..=record.entry.row(0)).next_back().map(|(_, &blas)| blas),
+            blas: by_row.range(..=record.entry.row()).next_back().map(|(_, &blas)| blas),
             transform: record.transform(),
             id: record.id,
             mask: record.bits as u8,

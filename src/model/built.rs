@@ -26,6 +26,8 @@ const ATTACHMENT_TAG: u32 = u32::from_be_bytes(*b"ATCH");
 pub enum ModelError {
     #[error("mesh {mesh}: {cause}")]
     Build { mesh: usize, cause: BuildError },
+    #[error("face {face} names a vertex that is not among the {count}")]
+    Face { face: usize, count: usize },
     #[error("image {image} is empty, too large, or not as large as its width and height say")]
     Image { image: usize },
     #[error(
@@ -89,6 +91,11 @@ impl Model {
         Ok(self.built(blases, alpha, options.builder))
     }
 
+    /// An instance for each placement, which names its mesh by index.
+    pub fn instances(&self) -> Vec<Instance<usize>> {
+        self.placements.iter().map(|p| Instance::new(p.mesh, p.transform)).collect()
+    }
+
     /// A function that takes the progress of one mesh, and reports that of them all.
     fn reporter(
         &self,
@@ -109,10 +116,15 @@ impl Model {
         }
     }
 
-    fn built(&self, blases: Vec<Blas>, alpha: AlphaTable, builder: Builder) -> BuiltModel {
+    pub(crate) fn built(
+        &self,
+        blases: Vec<Blas>,
+        alpha: AlphaTable,
+        builder: Builder,
+    ) -> BuiltModel {
         BuiltModel {
             blases,
-            instances: self.placements.iter().map(|p| Instance::new(p.mesh, p.transform)).collect(),
+            instances: self.instances(),
             tlas_options: match builder {
                 Builder::Runtime => TlasOptions::default(),
                 Builder::Offline => TlasOptions::offline(),
@@ -125,8 +137,9 @@ impl Model {
 }
 
 impl Mesh {
-    /// Its parts, given the user data that finds the mask of each.
-    fn geometries(&self, masks: &[u32]) -> Vec<Triangles<'_>> {
+    /// Its parts as a builder takes them, given the user data that finds the mask of each, from
+    /// [`AlphaTable::new`].
+    pub fn geometries(&self, masks: &[u32]) -> Vec<Triangles<'_>> {
         let geometries = self.parts.iter().zip(masks).map(|(part, &user_data)| Triangles {
             flags: if part.mask.is_some() { GeometryFlags::empty() } else { GeometryFlags::OPAQUE },
             user_data,

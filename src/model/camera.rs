@@ -75,9 +75,9 @@ impl Camera {
     /// stays in the room.
     pub fn key_light(&self, tracer: &Tracer<'_>) -> Vec3 {
         let [right, up, forward] = self.axes();
-        let reach = self.focus_distance(tracer);
+        let distance = self.focus_distance(tracer);
         let places = [(-1.2, 1.0), (1.2, 1.0), (-1.2, 0.3), (1.2, 0.3)].map(|(side, height)| {
-            let offset = (right * side + up * height + forward * 0.35) * reach;
+            let offset = (right * side + up * height + forward * 0.35) * distance;
             offset
                 * (tracer.trace(Ray::new(self.eye, offset), TraceOptions::default()).t * 0.7)
                     .min(1.0)

@@ -3,6 +3,8 @@
 mod alpha;
 mod built;
 mod camera;
+mod origin;
+pub(crate) mod precise;
 
 pub use alpha::AlphaTable;
 pub use built::{BuiltModel, ModelError};

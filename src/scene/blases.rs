@@ -1,10 +1,8 @@
 //! The BLASes of a scene: adding, refitting and removing them.
 
-use std::ops::Range;
-
 use super::{BlasHandle, HostScene, SceneError, next_serial, place_again};
 use crate::build::{Moved, Refit};
-use crate::format::{Node, Parts, Transforms};
+use crate::format::{Node, Parts, RowSpan, Transforms};
 use crate::{Aabb, Blas, Boxes, Positions};
 
 /// Which side holds a BLAS's current bytes.
@@ -18,7 +16,7 @@ pub(crate) enum Owner {
 
 /// What a scene remembers of a BLAS besides its rows.
 pub(crate) struct BlasEntry {
-    pub rows: Range<u32>,
+    pub rows: RowSpan,
     pub parts: Parts,
     pub transforms: Transforms,
     pub bounds: Aabb,
@@ -35,7 +33,7 @@ impl HostScene {
     /// build serves a whole crowd.
     pub fn add_blas(&mut self, blas: &Blas) -> Result<BlasHandle, SceneError> {
         let rows = self.store.allocate(blas.rows.len())?;
-        let used = rows.start..rows.start + blas.rows.len() as u32;
+        let used = rows.start.span(blas.rows.len() as u32);
         self.store.overwrite(used).copy_from_slice(&blas.rows);
         let (parts, bounds, stack_need) = (blas.parts(), blas.bounds(), blas.stack_need);
         Ok(self.register(BlasEntry {
@@ -52,14 +50,14 @@ impl HostScene {
 
     /// Marks the entry's root as a BLAS's, and names it.
     pub(super) fn register(&mut self, entry: BlasEntry) -> BlasHandle {
-        let root = *Node::at(self.rows(), entry.rows.start);
+        let root = *self.reader().node(entry.rows.start);
         let generation = u32::from(self.generations.get(&entry.rows.start).copied().unwrap_or(0));
         let mark = generation.rotate_right(5);
         self.store.put(
             entry.rows.start,
             &Node { reserved: [Node::BLAS_TAG, entry.parts.user_data, mark], ..root },
         );
-        let handle = BlasHandle { serial: next_serial(), id: entry.rows.start | mark };
+        let handle = BlasHandle { serial: next_serial(), id: entry.rows.start.0 | mark };
         self.blases.insert(handle, entry);
         handle
     }
@@ -70,7 +68,7 @@ impl HostScene {
         if entry.users > 0 {
             return Err(SceneError::BlasInUse { instances: entry.users });
         }
-        let rows = entry.rows.clone();
+        let rows = entry.rows;
         self.store.put(rows.start, &Node::EMPTY);
         let generation = self.generations.entry(rows.start).or_default();
         *generation = generation.wrapping_add(1);
@@ -104,15 +102,11 @@ impl HostScene {
             return Err(SceneError::OnGpu);
         }
         let start = entry.rows.start;
-        let refit = Refit::new(
-            &self.store.rows()[start as usize..],
-            entry.parts,
-            &entry.transforms,
-            moved,
-        )?;
-        let rows = self.store.overwrite(start..start + entry.parts.sources);
+        let refit =
+            Refit::new(&self.store.rows()[start.index()..], entry.parts, &entry.transforms, moved)?;
+        let rows = self.store.overwrite(start.span(entry.parts.vertex_numbers));
         entry.transforms = refit.apply(rows);
-        (entry.bounds, entry.owner) = (Node::at(rows, 0).bounds(), Owner::Host);
+        (entry.bounds, entry.owner) = (self.store.reader().node(start).bounds(), Owner::Host);
         self.blas_changed(blas);
         Ok(())
     }
@@ -121,7 +115,7 @@ impl HostScene {
     pub fn blas(&self, blas: BlasHandle) -> Result<Blas, SceneError> {
         match self.blas_entry(blas)? {
             BlasEntry { rows, parts, transforms, owner: Owner::Host, .. } => {
-                Ok(Blas::compacted(&self.rows()[rows.start as usize..], *parts, transforms.clone()))
+                Ok(Blas::compacted(&self.rows()[rows.start.index()..], *parts, transforms.clone()))
             }
             _ => Err(SceneError::OnGpu),
         }

@@ -3,7 +3,7 @@
 use super::on_gpu::{GpuTlas, most_nodes};
 use super::{BlasEntry, BlasHandle, HostScene, Owner, SceneError, TlasHandle};
 use crate::Aabb;
-use crate::format::{Node, Parts, Row, Transforms};
+use crate::format::{Node, Parts, Row, RowIndex, Transforms};
 
 impl HostScene {
     /// Makes room for a BLAS of up to `triangles` triangles that the GPU is to build.
@@ -15,7 +15,7 @@ impl HostScene {
         let leaves = most_nodes(triangles) * Node::ROWS;
         let parts = Parts {
             leaves,
-            sources: leaves + 3 * triangles,
+            vertex_numbers: leaves + 3 * triangles,
             user_data: leaves + 4 * triangles,
             geometry_count: user_data.len() as u32,
             primitive_count: triangles,
@@ -23,9 +23,9 @@ impl HostScene {
             updatable: true,
         };
         let rows = self.store.allocate(parts.end() as usize)?;
-        self.store.clear(rows.clone());
+        self.store.clear(rows);
         self.store.put(rows.start, &Node::EMPTY);
-        self.store.mark(rows.start + parts.user_data..rows.start + parts.end());
+        self.store.mark((rows.start + parts.user_data).span(parts.end() - parts.user_data));
         let blas = self.register(BlasEntry {
             rows,
             parts,
@@ -45,10 +45,10 @@ impl HostScene {
         blas: BlasHandle,
         user_data: &[u32],
     ) -> Result<(), SceneError> {
-        let first = blas.root_row() + self.blas_entry(blas)?.parts.user_data;
-        for (row, four) in (first..).zip(user_data.chunks(4)) {
+        let first = blas.row() + self.blas_entry(blas)?.parts.user_data;
+        for (n, four) in (0..).zip(user_data.chunks(4)) {
             let words: Row = std::array::from_fn(|i| four.get(i).copied().unwrap_or(0));
-            self.store.update(row, &words);
+            self.store.update(first + n, &words);
         }
         Ok(())
     }
@@ -111,6 +111,15 @@ impl HostScene {
 
     pub(crate) fn gpu_tlases_mut(&mut self) -> impl Iterator<Item = &mut GpuTlas> {
         self.tlases.values_mut().filter_map(|tlas| tlas.on_gpu.as_mut())
+    }
+
+    /// Every row that a shader may know as a TLAS's id, those of removed ones included.
+    pub(crate) fn header_rows(&self) -> Vec<RowIndex> {
+        self.tlases
+            .keys()
+            .map(|tlas| tlas.row())
+            .chain(self.spare_headers.iter().copied())
+            .collect()
     }
 
     /// The handles of all TLASes, in order.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{InstanceFault, SceneError};
 use crate::Instance;
-use crate::format::Node;
+use crate::format::{Node, RowIndex};
 
 /// Names a BLAS in one scene, until it is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,13 +14,14 @@ pub struct BlasHandle {
 }
 
 impl BlasHandle {
-    /// The value by which a [`GpuInstance`] names the BLAS.
+    /// The value by which a [`GpuInstance`](super::GpuInstance) names the BLAS.
     pub fn id(self) -> u32 {
         self.id
     }
 
-    pub(crate) fn root_row(self) -> u32 {
-        self.id & Node::ID_ROW_MASK
+    /// The row of its root.
+    pub fn row(self) -> RowIndex {
+        RowIndex(self.id & Node::ID_ROW_MASK)
     }
 }
 
@@ -28,12 +29,17 @@ impl BlasHandle {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TlasHandle {
     pub(super) serial: u64,
-    pub(super) header_row: u32,
+    pub(super) header_row: RowIndex,
 }
 
 impl TlasHandle {
     /// The value by which shaders name the TLAS. It stays the same through every change.
     pub fn id(self) -> u32 {
+        self.header_row.0
+    }
+
+    /// The row of its header.
+    pub fn row(self) -> RowIndex {
         self.header_row
     }
 

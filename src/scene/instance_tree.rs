@@ -1,7 +1,5 @@
 //! A tree over instances that the host keeps in the store: building it, and refitting it.
 
-use std::ops::Range;
-
 use bytemuck::Zeroable;
 use glam::Vec3;
 
@@ -10,7 +8,7 @@ use super::placed::Placed;
 use super::store::Store;
 use super::{BlasHandle, SceneError};
 use crate::build::{BoxChild, BoxTree, nodes_over_boxes};
-use crate::format::{InstanceRecord, Kind, Link, Node, Row, TlasHeader};
+use crate::format::{InstanceRecord, Kind, Link, Node, Reader, Row, RowIndex, RowSpan, TlasHeader};
 use crate::limits::MAX_COORDINATE;
 use crate::{Aabb, Builder, Instance};
 
@@ -21,13 +19,13 @@ const DECAY_LIMIT: f64 = 1.3;
 const CHANGES_PER_REBUILD: usize = 8;
 
 pub(super) struct InstanceTree {
-    pub header_row: u32,
+    pub header_row: RowIndex,
     /// The nodes, then the records in the order of their instances.
-    pub rows: Range<u32>,
+    pub rows: RowSpan,
     pub bounds: Aabb,
     pub stack_need: u32,
     /// The row of each instance's first record, and the end of the last.
-    pub record_rows: Vec<u32>,
+    pub record_rows: Vec<RowIndex>,
     opened_within: f32,
     areas: Areas,
     built_cost: f64,
@@ -54,10 +52,10 @@ impl Areas {
 
 impl InstanceTree {
     /// A tree with no instances, whose header is not yet written.
-    pub fn new(header_row: u32) -> Self {
+    pub fn new(header_row: RowIndex) -> Self {
         Self {
             header_row,
-            rows: 0..0,
+            rows: RowSpan::default(),
             bounds: Aabb::EMPTY,
             stack_need: 0,
             record_rows: Vec::new(),
@@ -90,7 +88,7 @@ impl InstanceTree {
 
         let start = self.rows.start;
         let first_record = start + node_rows as u32;
-        let rows = store.overwrite(start..start + count as u32);
+        let rows = store.overwrite(start.span(count as u32));
         let (nodes, records) = rows.split_at_mut(node_rows);
         let records: &mut [InstanceRecord] = bytemuck::cast_slice_mut(records);
         self.record_rows.clear();
@@ -110,12 +108,12 @@ impl InstanceTree {
         let (root, bounds) = match (&tree, pieces.first()) {
             (Some(tree), _) => {
                 self.write_nodes(tree, &pieces, nodes, records);
-                (Kind::TlasNode, Node::at(nodes, 0).bounds())
+                (Kind::TlasNode, Reader::new(nodes).node(RowIndex::ZERO).bounds())
             }
             (None, Some(piece)) => (Kind::Instance, piece.bounds),
             (None, None) => (Kind::Nothing, Aabb::EMPTY),
         };
-        self.write_header(Link::new(root, 0, start), bounds, store);
+        self.write_header(Link::to(root, start), bounds, store);
         self.stack_need = tree.map_or(0, |tree| tree.stack_need);
         self.built_cost = self.areas.cost();
         self.changes = 0;
@@ -130,22 +128,26 @@ impl InstanceTree {
         rows: &mut [Row],
         records: &mut [InstanceRecord],
     ) {
-        let first_record = rows.len() as u32;
+        let first_record = RowIndex(rows.len() as u32);
         for (index, built) in tree.nodes.iter().enumerate().rev() {
-            let row = index as u32 * Node::ROWS;
+            let row = RowIndex(index as u32 * Node::ROWS);
             let mut node = Node::EMPTY;
             for (slot, child) in built.children.iter().enumerate() {
                 let (kind, child_row, bounds) = match *child {
                     BoxChild::None => continue,
                     BoxChild::Node(child) => {
-                        let child_row = child * Node::ROWS;
+                        let child_row = RowIndex(child * Node::ROWS);
                         let child = Node::at_mut(rows, child_row);
                         child.parent = Link::parent(Kind::TlasNode, child_row, row, slot);
                         (Kind::TlasNode, child_row, child.bounds())
                     }
                     BoxChild::Item(item) => {
-                        records[item as usize].parent =
-                            Link::parent(Kind::TlasNode, 0, self.rows.start + row, slot);
+                        records[item as usize].parent = Link::parent(
+                            Kind::TlasNode,
+                            RowIndex::ZERO,
+                            self.rows.start + row.0,
+                            slot,
+                        );
                         let child_row = first_record + item * InstanceRecord::ROWS;
                         (Kind::Instance, child_row, pieces[item as usize].bounds)
                     }
@@ -178,17 +180,16 @@ impl InstanceTree {
         let first = self.record_rows[index];
         // An opened instance keeps its subtrees while it keeps its BLAS and stays alive. Otherwise
         // its first leaf takes the whole BLAS, and the others lie unused until the next rebuild.
-        let keeps_subtrees =
-            keeps_blas && InstanceRecord::at(store.rows(), first).entry != Link::NOTHING;
-        for row in (first..self.record_rows[index + 1]).step_by(InstanceRecord::ROWS as usize) {
-            let InstanceRecord { entry, parent, .. } = *InstanceRecord::at(store.rows(), row);
+        let keeps_subtrees = keeps_blas && store.reader().instance(first).entry != Link::NOTHING;
+        for row in first.span(self.record_rows[index + 1] - first).items(InstanceRecord::ROWS) {
+            let InstanceRecord { entry, parent, .. } = *store.reader().instance(row);
             let leaf = placed.and_then(|placed| {
                 let subtree = match keeps_subtrees {
-                    true => placed.subtree(entry, store.rows())?,
+                    true => placed.subtree(entry, store.reader())?,
                     false => (row == first).then_some(placed.root)?,
                 };
                 let record = placed.record(index, instance, subtree.link);
-                Some((record, placed.bounds(subtree, store.rows(), self.opened_within)))
+                Some((record, placed.bounds(subtree, store.reader(), self.opened_within)))
             });
             let (record, bounds) = leaf.unwrap_or((unused_record(), Aabb::EMPTY));
             store.update(row, &InstanceRecord { parent, ..record });
@@ -199,9 +200,10 @@ impl InstanceTree {
 
     /// Gives the slot that `parent` names new bounds, and so on up for as long as boxes change.
     fn refit(&mut self, mut parent: Link, mut bounds: Aabb, store: &mut Store) {
-        let mut from = 0;
+        // An instance record's links are absolute.
+        let mut from = RowIndex::ZERO;
         while let Some((row, slot)) = parent.parent_slot(from) {
-            let mut node = *Node::at(store.rows(), row);
+            let mut node = *store.reader().node(row);
             let growth = bounds.half_area() - node.child_bounds(slot).half_area();
             self.areas.add(node.children[slot].kind(), growth);
             node.set_child_bounds(slot, bounds);
@@ -210,7 +212,7 @@ impl InstanceTree {
             }
             (from, parent, bounds) = (row, node.parent, node.bounds());
         }
-        let header: TlasHeader = bytemuck::cast(store.rows()[self.header_row as usize]);
+        let header = store.reader().header(self.header_row);
         self.write_header(header.root, bounds, store);
     }
 

@@ -27,7 +27,7 @@ use placed::Placed;
 pub(crate) use store::Store;
 use tlas::Tlas;
 
-use crate::format::{InstanceRecord, Node, ROW_BYTES, Row, TlasHeader};
+use crate::format::{InstanceRecord, Node, ROW_BYTES, Reader, Row, RowIndex, TlasHeader};
 use crate::limits::{LONG_STACK_ENTRIES, MAX_INSTANCES};
 use crate::{Aabb, Blas, Builder, Instance, Transform};
 
@@ -65,9 +65,9 @@ pub struct HostScene {
     pub(crate) blases: BTreeMap<BlasHandle, BlasEntry>,
     tlases: BTreeMap<TlasHandle, Tlas>,
     /// Header rows are reused only as headers, so that a stale id never leads a shader astray.
-    spare_headers: Vec<u32>,
+    spare_headers: Vec<RowIndex>,
     /// For each row at which a BLAS was removed, how many were. It sets the next one's id apart.
-    generations: BTreeMap<u32, u8>,
+    generations: BTreeMap<RowIndex, u8>,
     /// How many rows the GPU's copy may have. No shader can know a TLAS whose header lies past them.
     pub(crate) rows_in_copy: u32,
 }
@@ -159,17 +159,17 @@ impl HostScene {
     pub fn remove_tlas(&mut self, tlas: TlasHandle) -> Result<(), SceneError> {
         self.replace_instances(tlas, &[])?;
         self.tlases.remove(&tlas).ok_or(SceneError::StaleTlas)?.free(&mut self.store);
-        self.retire_header(tlas.header_row, tlas.header_row < self.rows_in_copy);
+        self.retire_header(tlas.header_row, tlas.id() < self.rows_in_copy);
         Ok(())
     }
 
-    /// Keeps a header's row if shaders may know it as an id. Otherwise it is freed, lest it hold
-    /// the end of the buffer past what the device allows.
-    fn retire_header(&mut self, row: u32, is_known: bool) {
+    /// Keeps a header's row if shaders may know it as an id. Otherwise the row is freed: it may be the
+    /// last of a scene that has grown too large for its device, and must then not keep it so large.
+    fn retire_header(&mut self, row: RowIndex, is_known: bool) {
         self.store.put(row, &TlasHeader::EMPTY);
         match is_known {
             true => self.spare_headers.push(row),
-            false => self.store.free(row..row + Node::ROWS),
+            false => self.store.free(row.span(Node::ROWS)),
         }
     }
 
@@ -292,7 +292,7 @@ impl HostScene {
         if tlas.on_gpu.is_some()
             && new == (Instance { transform: new.transform, mask: new.mask, ..old })
         {
-            // Only the GPU knows how far the BLAS reaches.
+            // Only the GPU knows how large the BLAS is.
             placed::check_values(&new).map_err(|fault| SceneError::Instance { index, fault })?;
             tlas.set(index, new, None, &mut self.store);
             return Ok(());
@@ -374,6 +374,11 @@ impl HostScene {
     /// The contents of the scene's buffer, as [`format`](crate::format) describes them.
     pub fn rows(&self) -> &[Row] {
         self.store.rows()
+    }
+
+    /// A reader of those rows.
+    pub fn reader(&self) -> Reader<'_> {
+        self.store.reader()
     }
 
     /// A TLAS whose rows on the host are current.

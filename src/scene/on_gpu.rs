@@ -1,8 +1,6 @@
 //! The host's side of a TLAS that the GPU builds and refits: its place in the store, the instances
 //! that the GPU reads, and what it must do next.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 use glam::Mat4;
 
@@ -10,7 +8,7 @@ use super::placed::check_values;
 use super::store::Store;
 use super::{BlasHandle, InstanceFault, SceneError};
 use crate::Instance;
-use crate::format::{InstanceRecord, Kind, Link, Node, ROW_BYTES, TlasHeader};
+use crate::format::{InstanceRecord, Kind, Link, Node, ROW_BYTES, RowIndex, RowSpan, TlasHeader};
 use crate::limits::MAX_INSTANCE_VALUE;
 
 /// A tree is rebuilt once each instance has changed this many times, on average.
@@ -70,9 +68,10 @@ pub enum TlasUpdate {
     Rebuild,
 }
 
-/// The rows are nodes, then leaves, then instances.
+/// A TLAS that the GPU keeps. Its rows hold the nodes, then an `InstanceRecord` for each instance, and
+/// then the [`GpuInstance`]s from which the GPU makes those.
 pub(crate) struct GpuTlas {
-    pub root: u32,
+    pub root: RowIndex,
     pub count: u32,
     /// Whether the instances came from a buffer, so that the host does not know their BLASes.
     pub is_from_buffer: bool,
@@ -90,18 +89,18 @@ impl GpuTlas {
     /// Makes room in `rows` for `count` instances, none of them yet written.
     pub fn new(
         count: usize,
-        header_row: u32,
-        rows: &mut Range<u32>,
+        header_row: RowIndex,
+        rows: &mut RowSpan,
         store: &mut Store,
     ) -> Result<Self, SceneError> {
         let count = count as u32;
         let size = most_nodes(count) * Node::ROWS + count * (InstanceRecord::ROWS + INPUT_ROWS);
         store.reallocate(rows, size as usize, 0)?;
-        store.clear(rows.clone());
+        store.clear(*rows);
         store.put(rows.start, &Node::EMPTY);
         store.put(
             header_row,
-            &TlasHeader { root: Link::new(Kind::TlasNode, 0, rows.start), ..TlasHeader::EMPTY },
+            &TlasHeader { root: Link::to(Kind::TlasNode, rows.start), ..TlasHeader::EMPTY },
         );
         Ok(Self {
             root: rows.start,
@@ -112,11 +111,11 @@ impl GpuTlas {
         })
     }
 
-    pub fn leaves_row(&self) -> u32 {
+    pub fn leaves_row(&self) -> RowIndex {
         self.root + most_nodes(self.count) * Node::ROWS
     }
 
-    pub fn inputs_row(&self) -> u32 {
+    pub fn inputs_row(&self) -> RowIndex {
         self.leaves_row() + self.count * InstanceRecord::ROWS
     }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::placed::{Placed, Subtree};
 use crate::Aabb;
-use crate::format::Row;
+use crate::format::Reader;
 
 /// What one leaf of a TLAS stands for.
 #[derive(Clone, Copy)]
@@ -24,12 +24,13 @@ const NEAR: f32 = 8.0;
 /// A piece for each instance, and up to `extra` more; and the header's `opened_within`.
 pub(super) fn pieces(
     instances: &[Option<Placed>],
-    rows: &[Row],
+    reader: Reader<'_>,
     extra: usize,
 ) -> (Vec<Piece>, f32) {
     let piece = |instance: u32, subtree: Option<Subtree>, within: f32| {
         let placed = instances[instance as usize].as_ref().zip(subtree);
-        let bounds = placed.map_or(Aabb::EMPTY, |(placed, part)| placed.bounds(part, rows, within));
+        let bounds =
+            placed.map_or(Aabb::EMPTY, |(placed, part)| placed.bounds(part, reader, within));
         Piece { instance, subtree, bounds }
     };
     let mut pieces: Vec<_> = (instances.par_iter().enumerate().with_min_len(256))
@@ -53,7 +54,7 @@ pub(super) fn pieces(
         let Piece { instance, subtree, .. } = pieces[index];
         let subtree =
             subtree.filter(|_| instances[instance as usize].is_some_and(|placed| placed.can_open));
-        for (n, child) in subtree.into_iter().flat_map(|s| s.children(rows)).enumerate() {
+        for (n, child) in subtree.into_iter().flat_map(|s| s.children(reader)).enumerate() {
             let child = piece(instance, Some(child), within);
             if n == 0 {
                 has_opened = true;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use glam::{Affine3A, DAffine3, DMat3, DVec3, Mat3, Vec3};
 
 use super::{BlasEntry, InstanceFault};
-use crate::format::{InstanceRecord, Kind, Link, Node, Row};
+use crate::format::{InstanceRecord, Kind, Link, Reader, RowIndex};
 use crate::limits::{MAX_COORDINATE, MAX_INSTANCE_VALUE, MAX_SCALE};
 use crate::{Aabb, Instance, InstanceFlags};
 
@@ -19,14 +19,8 @@ pub(super) struct Subtree {
 
 impl Subtree {
     /// The subtrees one level down; none for a leaf.
-    pub fn children(self, rows: &[Row]) -> impl Iterator<Item = Self> {
-        let row = self.link.row(0);
-        let node =
-            if self.link.kind() == Kind::BlasNode { Node::at(rows, row) } else { &Node::EMPTY };
-        (0..4).filter(|&slot| node.children[slot] != Link::NOTHING).map(move |slot| Self {
-            link: node.children[slot].absolute(row),
-            object_bounds: node.child_bounds(slot),
-        })
+    pub fn children(self, reader: Reader<'_>) -> impl Iterator<Item = Self> {
+        reader.children(self.link).map(|slot| Self { link: slot.link, object_bounds: slot.bounds })
     }
 }
 
@@ -38,7 +32,7 @@ pub(super) struct Placed {
     pub can_open: bool,
     transform: Affine3A,
     inverse: Mat3,
-    user_data_row: u32,
+    user_data_row: RowIndex,
 }
 
 impl Placed {
@@ -56,11 +50,11 @@ impl Placed {
         let Some(inverse) = invert(transform.matrix3.as_dmat3()) else { return Ok(None) };
         let [min, max] = transformed(&transform.as_daffine3(), blas.bounds);
         let coordinate = min.abs().max(max.abs());
-        // The slack lets through the padding of a BLAS that itself reaches the limit.
+        // The slack lets through the padding of a BLAS that itself touches the limit.
         if coordinate.max_element() > f64::from(MAX_COORDINATE) * 1.001 {
             return Err(InstanceFault::TooFar { coordinate: coordinate.max_element() });
         }
-        let link = Link::new(Kind::BlasNode, 0, blas.rows.start);
+        let link = Link::to(Kind::BlasNode, blas.rows.start);
         let root = Subtree { link, object_bounds: blas.bounds };
         Ok(Some(Self {
             root,
@@ -76,9 +70,9 @@ impl Placed {
     }
 
     /// The subtree that an earlier leaf of this instance entered at `link`, if it had one.
-    pub fn subtree(&self, link: Link, rows: &[Row]) -> Option<Subtree> {
+    pub fn subtree(&self, link: Link, reader: Reader<'_>) -> Option<Subtree> {
         if link.kind() == Kind::BlasNode {
-            return Some(Subtree { link, object_bounds: Node::at(rows, link.row(0)).bounds() });
+            return Some(Subtree { link, object_bounds: reader.node(link.row()).bounds() });
         }
         // A leaf's box is in its parent, which is among the few nodes that were opened.
         let mut queue = VecDeque::from_iter((link != Link::NOTHING).then_some(self.root));
@@ -86,20 +80,21 @@ impl Placed {
             if subtree.link == link {
                 return Some(subtree);
             }
-            queue.extend(subtree.children(rows));
+            queue.extend(subtree.children(reader));
         }
         None
     }
 
-    /// A world-space box that every ray meets whose object-space twin hits something in `subtree`.
-    /// For part of an instance, that goes for rays that start within `opened_within`.
-    pub fn bounds(&self, subtree: Subtree, rows: &[Row], opened_within: f32) -> Aabb {
+    /// The box of `subtree` in the world, wide enough for rounding: if a ray, once it is taken into object
+    /// space, hits something in the subtree, then it met this box. For a subtree below the root, that
+    /// holds only for rays whose origin has no coordinate beyond `opened_within`.
+    pub fn bounds(&self, subtree: Subtree, reader: Reader<'_>, opened_within: f32) -> Aabb {
         if self.is_identity() {
             return subtree.object_bounds;
         }
         // A turned box is larger than what it holds, so the smaller boxes further down are used.
         let transform = self.transform.as_daffine3();
-        let [min, max] = cover(&transform, subtree, rows, 2);
+        let [min, max] = cover(&transform, subtree, reader, 2);
 
         // A ray is rounded on its way into object space. Where the transform mixes axes, that moves
         // it by a share of the distance it has come. Between the subtrees of one instance, a gap
@@ -107,11 +102,11 @@ impl Placed {
         let linear = transform.matrix3;
         let mixing = linear.abs() * self.inverse.as_dmat3().abs();
         let [low, high] = transformed(&DAffine3::from_mat3(linear), self.root.object_bounds);
-        let mut reach = low.abs().max(high.abs());
+        let mut distance = low.abs().max(high.abs());
         if subtree.link != self.root.link {
-            reach += transform.translation.abs() + f64::from(opened_within);
+            distance += transform.translation.abs() + f64::from(opened_within);
         }
-        let margin = (mixing * reach).max_element() * 2f64.powi(-20);
+        let margin = (mixing * distance).max_element() * 2f64.powi(-20);
         let limit = DVec3::splat(f64::from(MAX_COORDINATE) * 2.0);
         Aabb::new((min - margin).max(-limit).as_vec3(), (max + margin).min(limit).as_vec3())
             .padded(0.0)
@@ -193,10 +188,10 @@ fn transformed(transform: &DAffine3, bounds: Aabb) -> [DVec3; 2] {
 }
 
 /// The box around the transformed boxes `levels` below `subtree`.
-fn cover(transform: &DAffine3, subtree: Subtree, rows: &[Row], levels: u32) -> [DVec3; 2] {
-    let below = (levels > 0).then(|| subtree.children(rows)).into_iter().flatten();
+fn cover(transform: &DAffine3, subtree: Subtree, reader: Reader<'_>, levels: u32) -> [DVec3; 2] {
+    let below = (levels > 0).then(|| subtree.children(reader)).into_iter().flatten();
     below
-        .map(|child| cover(transform, child, rows, levels - 1))
+        .map(|child| cover(transform, child, reader, levels - 1))
         .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
         .unwrap_or_else(|| transformed(transform, subtree.object_bounds))
 }

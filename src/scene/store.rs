@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use range_alloc::RangeAllocator;
 
 use super::{SceneError, next_serial};
-use crate::format::{Node, ROW_BYTES, Row, TlasHeader};
+use crate::format::{Node, ROW_BYTES, Reader, Row, RowIndex, RowSpan, TlasHeader};
 use crate::limits::MAX_SCENE_BYTES;
 
 /// Past this many separate changes, those that touch are merged, so the list cannot grow for ever.
@@ -18,7 +18,7 @@ pub(crate) struct ChangedRows {
     pub written: Vec<Range<u32>>,
     /// Rows past the present end that were freed. A longer copy must zero them, or a BLAS that lay
     /// there could still be named.
-    pub vacated: Range<u32>,
+    pub vacated: RowSpan,
     /// The rows at the end that are new, or were cut off and added again. Those of them that were not
     /// written are zero here, and no ray reads them.
     pub regrown: Range<u32>,
@@ -56,8 +56,17 @@ impl Store {
         &self.rows
     }
 
+    pub fn reader(&self) -> Reader<'_> {
+        Reader::new(&self.rows)
+    }
+
+    /// All the rows.
+    pub fn span(&self) -> RowSpan {
+        RowIndex::ZERO.span(self.rows.len() as u32)
+    }
+
     /// Finds room for `count` rows, at the alignment of a node.
-    pub fn allocate(&mut self, count: usize) -> Result<Range<u32>, SceneError> {
+    pub fn allocate(&mut self, count: usize) -> Result<RowSpan, SceneError> {
         let count = count.max(1).next_multiple_of(Node::ROWS as usize);
         let range = u32::try_from(count).ok().and_then(|n| self.free.allocate_range(n).ok());
         let range = range.ok_or(SceneError::TooLarge {
@@ -66,31 +75,31 @@ impl Store {
         if self.rows.len() < range.end as usize {
             self.rows.resize(range.end as usize, Row::default());
         }
-        Ok(range)
+        Ok(range.into())
     }
 
     /// Makes `range` hold `count` rows, moving it, with `spare` more, if it is too small or far too
     /// large. Its contents are lost. An empty range stands for none.
     pub fn reallocate(
         &mut self,
-        range: &mut Range<u32>,
+        range: &mut RowSpan,
         count: usize,
         spare: usize,
     ) -> Result<(), SceneError> {
         let count = count.max(Node::ROWS as usize);
-        if count > range.len() || count < range.len() / 2 {
+        if count > range.count as usize || count < range.count as usize / 2 {
             let new = self.allocate(count + spare)?;
             self.free(std::mem::replace(range, new));
         }
         Ok(())
     }
 
-    pub fn free(&mut self, range: Range<u32>) {
-        if range.is_empty() {
+    pub fn free(&mut self, range: RowSpan) {
+        if range.count == 0 {
             return;
         }
-        let is_last = range.end as usize == self.rows.len();
-        self.free.free_range(range);
+        let is_last = range.end().index() == self.rows.len();
+        self.free.free_range(range.into());
         if is_last {
             let end = self.free.allocated_ranges().last().map_or(Node::ROWS, |range| range.end);
             self.rows.truncate(end as usize);
@@ -99,20 +108,20 @@ impl Store {
     }
 
     /// Hands out `range` to be written whole.
-    pub fn overwrite(&mut self, range: Range<u32>) -> &mut [Row] {
-        self.mark(range.clone());
-        &mut self.rows[range.start as usize..range.end as usize]
+    pub fn overwrite(&mut self, range: RowSpan) -> &mut [Row] {
+        self.mark(range);
+        &mut self.rows[range.indices()]
     }
 
     /// Zeroes `range` on the host alone: the GPU is going to write it.
-    pub fn clear(&mut self, range: Range<u32>) {
-        self.rows[range.start as usize..range.end as usize].fill(Row::default());
+    pub fn clear(&mut self, range: RowSpan) {
+        self.rows[range.indices()].fill(Row::default());
     }
 
     /// Stores `value` at `row`, whatever the GPU may hold there.
-    pub fn put<T: Pod>(&mut self, row: u32, value: &T) {
+    pub fn put<T: Pod>(&mut self, row: RowIndex, value: &T) {
         let new: &[Row] = bytemuck::cast_slice(std::slice::from_ref(value));
-        self.overwrite(row..row + new.len() as u32).copy_from_slice(new);
+        self.overwrite(row.span(new.len() as u32)).copy_from_slice(new);
     }
 
     pub fn has_changes(&self) -> bool {
@@ -120,14 +129,14 @@ impl Store {
     }
 
     /// Stores `value` at `row`, marking only the span of rows that differ. True if any do.
-    pub fn update<T: Pod>(&mut self, row: u32, value: &T) -> bool {
+    pub fn update<T: Pod>(&mut self, row: RowIndex, value: &T) -> bool {
         let new: &[Row] = bytemuck::cast_slice(std::slice::from_ref(value));
-        let old = &mut self.rows[row as usize..][..new.len()];
+        let old = &mut self.rows[row.index()..][..new.len()];
         let differs = |&i: &usize| old[i] != new[i];
         let Some(first) = (0..new.len()).find(differs) else { return false };
         let last = (0..new.len()).rfind(differs).unwrap_or(first);
         old.copy_from_slice(new);
-        self.mark(row + first as u32..row + last as u32 + 1);
+        self.mark((row + first as u32).span((last - first) as u32 + 1));
         true
     }
 
@@ -143,11 +152,12 @@ impl Store {
         });
         let regrown = std::mem::replace(&mut self.fewest_rows, end)..end;
         self.epoch = next_serial();
-        ChangedRows { written, vacated, regrown }
+        ChangedRows { written, vacated: vacated.into(), regrown }
     }
 
     /// Counts `range` as changed.
-    pub fn mark(&mut self, range: Range<u32>) {
+    pub fn mark(&mut self, rows: RowSpan) {
+        let range = Range::from(rows);
         match self.changed.last_mut() {
             Some(last) if last.end == range.start => last.end = range.end,
             _ => self.changed.push(range),

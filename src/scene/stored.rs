@@ -1,22 +1,25 @@
-//! Checks the TLASes in a scene's buffer from outside: each must be a tree over exactly its
-//! instances, so that a program that uploads the buffer as it is gets the hits that they describe.
+//! Checks the leaves of TLASes: each must be a tree over exactly its instances, so that a program that
+//! uploads the buffer as it is gets the hits that they describe.
 //!
 //! Any shape of tree will do, and the floats need only be near, so a file outlives its builder.
 
 use std::collections::HashMap;
 
 use super::placed::Placed;
-use super::{BlasHandle, HostScene, SceneError, place};
-use crate::format::{InstanceRecord, Kind, Link, Node, Row, TlasHeader, TreeError};
+use super::{BlasHandle, HostScene, SceneError, TlasHandle, place, place_again};
+use crate::format::{
+    InstanceRecord, Kind, Link, Node, Reader, Row, RowIndex, RowSpan, Slot, TlasHeader, TreeError,
+    Validator, require,
+};
 use crate::limits::MAX_INSTANCES;
 use crate::{Aabb, Instance};
 
-/// A buffer whose BLASes are known to be in order.
+/// A scene's buffer whose BLASes are known to be in order.
 pub(crate) struct StoredTlases<'a> {
     scene: &'a HostScene,
-    rows: &'a [Row],
-    /// For each block of a node's size, whether some tree has it.
-    taken: Vec<bool>,
+    validator: Validator<'a>,
+    /// Where the TLASes may lie.
+    allowed: RowSpan,
 }
 
 /// Instances that a scene accepts.
@@ -25,16 +28,23 @@ pub(crate) struct Checked(Vec<(Instance<BlasHandle>, Option<Placed>)>);
 impl HostScene {
     /// The rest of `rows`, if they start with this scene's, which has only BLASes.
     pub(crate) fn stored_tlases<'a>(&'a self, rows: &'a [Row]) -> Option<StoredTlases<'a>> {
-        let block = Node::ROWS as usize;
-        (rows.starts_with(self.rows()) && rows.len().is_multiple_of(block)).then(|| {
-            let taken = (0..rows.len()).step_by(block).map(|row| row < self.rows().len());
-            StoredTlases { scene: self, rows, taken: taken.collect() }
-        })
+        (rows.starts_with(self.rows()) && rows.len().is_multiple_of(Node::ROWS as usize)).then(
+            || {
+                let allowed = (self.rows().len() as u32..rows.len() as u32).into();
+                StoredTlases { scene: self, validator: Validator::new(Reader::new(rows)), allowed }
+            },
+        )
     }
-}
 
-fn require(holds: bool, row: u32, fault: &'static str) -> Result<(), TreeError> {
-    holds.then_some(()).ok_or(TreeError { row, fault })
+    /// What is wrong with a TLAS that the host keeps, if anything. These are the checks that a file's
+    /// TLASes get. [`Blas::validate`](crate::Blas::validate) checks the trees below.
+    pub fn tlas_fault(&self, tlas: TlasHandle) -> Result<Option<TreeError>, SceneError> {
+        let instances = self.host_tlas(tlas)?.instances.iter();
+        let instances = instances.map(|instance| (*instance, place_again(&self.blases, instance)));
+        let validator = Validator::new(self.reader());
+        let mut stored = StoredTlases { scene: self, validator, allowed: self.store.span() };
+        Ok(stored.check_trees(tlas.row(), &Checked(instances.collect()), None).err())
+    }
 }
 
 impl StoredTlases<'_> {
@@ -49,34 +59,53 @@ impl StoredTlases<'_> {
         instances.iter().enumerate().map(check).collect::<Result<_, _>>().map(Checked)
     }
 
-    /// Checks the TLAS whose header is at row `id`, and its box if that was `stated`.
+    /// Checks a file's TLAS whose header is at row `id`, and its box if that was `stated`.
     pub fn check(
         &mut self,
-        id: u32,
+        id: RowIndex,
         instances: &Checked,
         stated: Option<Aabb>,
     ) -> Result<(), TreeError> {
-        self.take(id, id)?;
-        let header: TlasHeader = bytemuck::cast(self.rows[id as usize]);
-        let within = header.opened_within;
+        let headers = self.check_trees(id, instances, stated)?;
+        let rest = (id + headers).span(Node::ROWS - headers);
+        require(rest.items(1).all(|row| self.is_blank(row)), id, "the header is wrong")
+    }
+
+    /// Whether every row that no tree has is blank.
+    pub fn is_all_checked(&self) -> bool {
+        self.validator.unclaimed(self.allowed).all(|row| self.is_blank(row))
+    }
+
+    fn is_blank(&self, row: RowIndex) -> bool {
+        self.validator.reader.rows()[row.index()] == Row::default()
+    }
+
+    /// Checks a TLAS's tree and, if that opens instances, its tree of whole ones. Says how many it has.
+    fn check_trees(
+        &mut self,
+        id: RowIndex,
+        instances: &Checked,
+        stated: Option<Aabb>,
+    ) -> Result<u32, TreeError> {
+        self.validator.claim_block(id, id, self.allowed)?;
+        let within = self.validator.reader.header(id).opened_within;
         require(within.is_finite() && within.is_sign_positive(), id, "the header is wrong")?;
         self.check_tree(id, instances, stated, within)?;
-        let has_twin = within > 0.0;
-        if has_twin {
-            self.check_tree(id + 1, instances, None, 0.0)?;
+        if within == 0.0 {
+            return Ok(1);
         }
-        let rest = &self.rows[id as usize..][1 + usize::from(has_twin)..Node::ROWS as usize];
-        require(rest.as_flattened().iter().all(|&word| word == 0), id, "the header is wrong")
+        self.check_tree(id + 1, instances, None, 0.0).map(|()| 2)
     }
 
     fn check_tree(
         &mut self,
-        id: u32,
+        id: RowIndex,
         Checked(instances): &Checked,
         stated: Option<Aabb>,
         opened_within: f32,
     ) -> Result<(), TreeError> {
-        let header: TlasHeader = bytemuck::cast(self.rows[id as usize]);
+        let reader = self.validator.reader;
+        let header = reader.header(id);
         let mut leaves = self.leaves(id, header.root)?;
         let mut bounds = Aabb::EMPTY;
         for (index, (instance, placed)) in instances.iter().enumerate() {
@@ -85,14 +114,12 @@ impl StoredTlases<'_> {
             let mut pending = vec![placed.root];
             while let Some(subtree) = pending.pop() {
                 let Some((row, stored)) = leaves.remove(&(index as u32, subtree.link.0)) else {
-                    let can_open = opened_within > 0.0
-                        && placed.can_open
-                        && subtree.link.kind() == Kind::BlasNode;
+                    let can_open = opened_within > 0.0 && placed.can_open && subtree.link.is_node();
                     require(can_open, id, "an instance or a part of one has no leaf")?;
-                    pending.extend(subtree.children(self.rows));
+                    pending.extend(subtree.children(reader));
                     continue;
                 };
-                let record = InstanceRecord::at(self.rows, row);
+                let record = reader.instance(row);
                 let InstanceRecord { parent, to_object, .. } = *record;
                 let right = placed.record(index, instance, subtree.link);
                 let is_right = *record == InstanceRecord { parent, to_object, ..right }
@@ -100,7 +127,7 @@ impl StoredTlases<'_> {
                         is_near(&stored[..3], &right[..3]) && stored[3] == right[3]
                     });
                 require(is_right, row, "the record is not that of its instance")?;
-                let right = placed.bounds(subtree, self.rows, opened_within);
+                let right = placed.bounds(subtree, reader, opened_within);
                 let stored = floats(stored.unwrap_or(right), 0.0);
                 require(is_near(&stored, &floats(right, 0.0)), row, "its box is wrong")?;
                 bounds = bounds.union(right);
@@ -116,67 +143,42 @@ impl StoredTlases<'_> {
         require(is_header, id, "the header or the stated box is wrong")
     }
 
-    /// Whether every row that no tree has is blank.
-    pub fn is_all_checked(&self) -> bool {
-        let mut blocks = self.rows.chunks(Node::ROWS as usize).zip(&self.taken);
-        blocks.all(|(rows, &taken)| taken || rows.as_flattened() == [0; 32])
-    }
-
-    /// Checks the links and boxes of the nodes. Gives the leaves that a ray can enter.
-    fn leaves(&mut self, id: u32, root: Link) -> Result<Leaves, TreeError> {
-        let mut leaves = Leaves::new();
-        // Each link, and the row, slot and box of the node that holds it.
-        let mut pending = vec![(root, None::<(u32, usize, Aabb)>)];
-        while let Some((link, above)) = pending.pop() {
-            let (from, bounds) = (above.map_or(0, |above| above.0), above.map(|above| above.2));
-            let (kind, row, holder) = (link.kind(), link.row(from), above.map_or(id, |_| from));
-            let is_empty = bounds.is_none_or(|bounds| bounds == Aabb::EMPTY);
-            require(link == Link::new(kind, from, row), holder, "a link has an unknown kind")?;
-            let parent = |start| {
-                above.map_or(Link::NOTHING, |(from, slot, _)| {
-                    Link::parent(Kind::TlasNode, start, from, slot)
-                })
-            };
-            match kind {
-                Kind::Nothing => require(is_empty, holder, "an unused slot has a box")?,
-                Kind::TlasNode => {
-                    self.take(holder, row)?;
-                    let node = Node::at(self.rows, row);
-                    let is_linked = node.parent == parent(row) && node.reserved == [0; 3];
-                    require(is_linked, row, "the parent link is wrong")?;
-                    require(bounds.is_none_or(|b| b == node.bounds()), row, "its box is wrong")?;
-                    let child =
-                        |slot| (node.children[slot], Some((row, slot, node.child_bounds(slot))));
-                    pending.extend((0..4).map(child));
-                }
-                Kind::Instance => {
-                    self.take(holder, row)?;
-                    let record = InstanceRecord::at(self.rows, row);
-                    require(record.parent == parent(0), row, "the parent link is wrong")?;
-                    if record.entry == Link::NOTHING {
-                        let is_idle = record.bits == 0 && is_empty;
-                        require(is_idle, row, "a ray could enter an unused record")?;
-                    } else {
-                        let other = leaves.insert((record.index, record.entry.0), (row, bounds));
-                        require(other.is_none(), row, "two records are the same")?;
-                    }
-                }
-                _ => require(false, holder, "a link leads to part of a BLAS")?,
+    /// Checks the nodes and the links to the leaves. Gives the leaves that a ray can enter.
+    fn leaves(&mut self, id: RowIndex, root: Link) -> Result<Leaves, TreeError> {
+        let (mut leaves, allowed) = (Leaves::new(), self.allowed);
+        // A lone instance is the root, and so is in no slot.
+        let mut add = |validator: &mut Validator<'_>, link: Link, slot: Option<Slot>| {
+            let (row, holder) = (link.row(), slot.map_or(id, |slot| slot.node));
+            require(link.kind() == Kind::Instance, holder, "a link leads to part of a BLAS")?;
+            validator.claim_block(holder, row, allowed)?;
+            let (record, bounds) = (validator.reader.instance(row), slot.map(|slot| slot.bounds));
+            let parent = slot.map_or(Link::NOTHING, |slot| {
+                Link::parent(Kind::TlasNode, RowIndex::ZERO, slot.node, slot.index)
+            });
+            require(record.parent == parent, row, "the parent link is wrong")?;
+            if record.entry == Link::NOTHING {
+                let is_idle = record.bits == 0 && bounds.is_none_or(|bounds| bounds == Aabb::EMPTY);
+                return require(is_idle, row, "a ray could enter an unused record");
             }
+            let other = leaves.insert((record.index, record.entry.0), (row, bounds));
+            require(other.is_none(), row, "two records are the same")
+        };
+        require(root == Link::to(root.kind(), root.row()), id, "a link has an unknown kind")?;
+        match root.kind() {
+            Kind::Nothing => {}
+            Kind::TlasNode => {
+                self.validator.check_nodes(root, allowed, |validator, slot| {
+                    add(validator, slot.link, Some(slot))
+                })?;
+            }
+            _ => add(&mut self.validator, root, None)?,
         }
         Ok(leaves)
-    }
-
-    /// Claims the block at `row` for the link at `from`.
-    fn take(&mut self, from: u32, row: u32) -> Result<(), TreeError> {
-        let taken = self.taken.get_mut((row / Node::ROWS) as usize);
-        let is_free = taken.is_some_and(|taken| !std::mem::replace(taken, true));
-        require(is_free && row.is_multiple_of(Node::ROWS), from, "a link leads to no free block")
     }
 }
 
 /// By instance and entry link: the record's row, and its box unless it is the root.
-type Leaves = HashMap<(u32, u32), (u32, Option<Aabb>)>;
+type Leaves = HashMap<(u32, u32), (RowIndex, Option<Aabb>)>;
 
 fn floats(Aabb { min, max }: Aabb, size: f32) -> [f32; 7] {
     [min.x, min.y, min.z, max.x, max.y, max.z, size]

@@ -8,6 +8,7 @@ use super::open::pieces;
 use super::placed::Placed;
 use super::store::Store;
 use super::{BlasEntry, BlasHandle, SceneError, TlasOptions, place};
+use crate::format::{InstanceRecord, Link, Reader, RowIndex};
 use crate::{Aabb, Builder, Instance};
 
 pub(crate) struct Tlas {
@@ -31,7 +32,7 @@ pub(crate) struct Tlas {
 
 impl Tlas {
     /// A TLAS with no instances, whose header is not yet written.
-    pub fn new(header_row: u32, options: TlasOptions, prefers_gpu: bool) -> Self {
+    pub fn new(header_row: RowIndex, options: TlasOptions, prefers_gpu: bool) -> Self {
         Self {
             instances: Vec::new(),
             updatable_users: BTreeMap::new(),
@@ -52,12 +53,12 @@ impl Tlas {
         placed: &[Option<Placed>],
         store: &mut Store,
     ) -> Result<(), SceneError> {
-        let opened = pieces(placed, store.rows(), self.options.extra_leaves(instances.len()));
+        let opened = pieces(placed, store.reader(), self.options.extra_leaves(instances.len()));
         let row = self.tree.header_row;
-        let old_whole_header = store.rows()[row as usize + 1];
+        let old_whole_header = store.reader().header(row + 1);
         let mut whole = (opened.1 > 0.0).then(|| InstanceTree::new(row + 1));
         if let Some(whole) = &mut whole {
-            let pieces = pieces(placed, store.rows(), 0);
+            let pieces = pieces(placed, store.reader(), 0);
             whole.build(instances, placed, pieces, Builder::Runtime, store)?;
         }
         if let Err(error) = self.tree.build(instances, placed, opened, self.options.builder, store)
@@ -69,7 +70,7 @@ impl Tlas {
         self.replace_whole(whole, store);
         // The GPU has written to its copy of the header.
         if self.on_gpu.take().is_some() {
-            store.overwrite(row..row + 1);
+            store.mark(row.span(1));
         }
         Ok(())
     }
@@ -146,16 +147,14 @@ impl Tlas {
     /// Each instance that a ray may hit, with the row of a record of it.
     pub fn live_instances<'a>(
         &'a self,
-        rows: &'a [crate::format::Row],
-    ) -> impl Iterator<Item = (&'a Instance<BlasHandle>, u32)> {
-        use crate::format::{InstanceRecord, Link};
-
-        (0..).zip(&self.instances).filter_map(|(index, instance)| {
+        reader: Reader<'a>,
+    ) -> impl Iterator<Item = (&'a Instance<BlasHandle>, RowIndex)> {
+        (0..).zip(&self.instances).filter_map(move |(index, instance)| {
             let row = match &self.on_gpu {
                 Some(on_gpu) => Some(on_gpu.leaves_row() + index * InstanceRecord::ROWS)
                     .filter(|_| super::placed::is_invertible(instance.transform)),
                 None => Some(self.tree.record_rows[index as usize])
-                    .filter(|&row| InstanceRecord::at(rows, row).entry != Link::NOTHING),
+                    .filter(|&row| reader.instance(row).entry != Link::NOTHING),
             };
             Some((instance, row?))
         })

@@ -51,7 +51,7 @@ impl BatchConfig {
         let (kernel, state) = match self.nearest_hits {
             None => (include_str!("../../shaders/kernels/one_hit.wgsl"), "u32"),
             Some(1..=MAX_HITS_PER_RAY) => {
-                (include_str!("../../shaders/kernels/nearest_hits.wgsl"), "Xrq__Nearest")
+                (include_str!("../../shaders/kernels/nearest_hits.wgsl"), "XrqI_Nearest")
             }
             Some(count) => return Err(ShaderError::HitsPerRay { count }),
         };
@@ -60,30 +60,24 @@ impl BatchConfig {
             .into_iter()
             .flatten()
             .try_for_each(|name| check_name("a hook", name))?;
-        let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(xrq__q)"));
-        let intersect = intersection.as_ref().map(|name| format!("{name}(xrq__q);"));
-        let [limit, iterations] =
-            match self.backend == Backend::Software || device.hardware_tlases == 0 {
-                true => [
-                    "xrq_set_max_num_iterations(q, xrq__batch.max_iterations);",
-                    "xrq_current_num_iterations(q)",
-                ],
-                false => ["", "0u"],
-            };
+        let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(xrq_i_q)"));
+        let intersect = intersection.as_ref().map(|name| format!("{name}(xrq_i_q);"));
+        let steps = match self.backend == Backend::Software || device.hardware_tlases == 0 {
+            true => include_str!("../../shaders/kernels/batch_steps.wgsl"),
+            false => include_str!("../../shaders/kernels/batch_no_steps.wgsl"),
+        };
         let source = format!(
-            "{wgsl}\n{}\n{kernel}\n\
-             fn xrq__batch_limit(q: ptr<function, XboxRayQuery>) {{ {limit} }}\n\
-             fn xrq__batch_iterations(q: ptr<function, XboxRayQuery>) -> u32 {{ return {iterations}; }}\n\
-             fn xrq__batch_is_solid(xrq__q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
-             fn xrq__batch_intersect(xrq__q: ptr<function, XboxRayQuery>, xrq__state: ptr<function, {state}>) {{ {} }}\n",
+            "{wgsl}\n{}\n{kernel}\n{steps}\n\
+             fn xrq_i_batch_is_solid(xrq_i_q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
+             fn xrq_i_batch_intersect(xrq_i_q: ptr<function, XboxRayQuery>, xrq_i_state: ptr<function, {state}>) {{ {} }}\n",
             include_str!("../../shaders/kernels/batch.wgsl"),
             intersect.as_deref().unwrap_or_default(),
         );
         let hooks = Hooks {
-            any_hit: Some("xrq__batch_any_hit".to_owned()),
+            any_hit: Some("xrq_i_batch_any_hit".to_owned()),
             // Hardware takes a search only if no candidate can come out of it.
             intersection: (intersect.is_some() || self.backend != Backend::Software)
-                .then(|| "xrq__batch_intersect".to_owned()),
+                .then(|| "xrq_i_batch_intersect".to_owned()),
             state: Some(state.to_owned()),
         };
         let Self { variant, stack_size, backend, .. } = *self;

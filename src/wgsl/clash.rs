@@ -23,7 +23,8 @@ pub(super) fn find(
             ["@" | "fn", ..] => false,
             [_, _, "("] | [":" | ">", _, "," | ")" | ";" | "{"] => true,
             [_, name, "<"] => ["array", "ptr", "bitcast", "atomic"].contains(name),
-            ["<" | ",", name, "," | ">"] => with_enumerants && ENUMERANTS.contains(name),
+            ["<" | ",", name, "," | ">"] if ENUMERANTS.contains(name) => with_enumerants,
+            ["<", name, "," | ">"] => name.starts_with(|c: char| c.is_ascii_lowercase()),
             _ => false,
         })
         .map(|around| around[1])

@@ -68,28 +68,27 @@ pub(super) fn shared(config: &ShaderConfig, shortens_intervals: bool) -> String 
     let tlas = |slot| {
         let binding = TABLE_BINDING + 1 + slot;
         format!(
-            "@group({group}) @binding({binding}) var xrq__driver_{slot}_tlas: acceleration_structure;\n"
+            "@group({group}) @binding({binding}) var xrq_i_driver_{slot}_tlas: acceleration_structure;\n"
         )
     };
     format!(
-        "\n@group({group}) @binding({TABLE_BINDING}) var<storage, read> xrq__driver: array<vec4u>;\n{}\
-         const XRQ__DRIVER_TLASES = {hardware_tlases}u;\n\
-         const XRQ__DRIVER_CULLS = {hardware_culls};\n\
-         const XRQ__DRIVER_TLAS_ROW = {TLAS_ROW}u;\n\
-         const XRQ__SHORTENS_INTERVALS = {shortens_intervals};\n\n{}",
+        "\n@group({group}) @binding({TABLE_BINDING}) var<storage, read> xrq_i_driver: array<vec4u>;\n{}\
+         const XRQ_I_DRIVER_TLASES = {hardware_tlases}u;\n\
+         const XRQ_I_DRIVER_CULLS = {hardware_culls};\n\
+         const XRQ_I_DRIVER_TLAS_ROW = {TLAS_ROW}u;\n\
+         const XRQ_I_SHORTENS_INTERVALS = {shortens_intervals};\n\n{}",
         (0..hardware_tlases).map(tlas).collect::<String>(),
         include_str!("../../shaders/hardware/driver.wgsl"),
     )
 }
 
-/// A query's search. WGSL can pass neither a ray query nor a TLAS, so the choice of one is spelt out.
-pub(super) fn search(config: &ShaderConfig) -> String {
+/// The statement that starts a search in the TLAS of the chosen slot.
+pub(super) fn start_of_search(config: &ShaderConfig) -> String {
     let choice = |slot| {
         format!(
-            "if slot == {slot}u {{ rayQueryInitialize(&search, xrq__driver_{slot}_tlas, ray); }}"
+            "if slot == {slot}u {{ rayQueryInitialize(&search, xrq_i_driver_{slot}_tlas, ray); }}"
         )
     };
     let choices: Vec<_> = (0..config.hardware_tlases).map(choice).collect();
-    include_str!("../../shaders/traverse/hardware.wgsl")
-        .replace("// INITIALIZE", &choices.join(" else "))
+    choices.join(" else ")
 }

@@ -1,5 +1,8 @@
 //! Joins the WGSL files that a configuration needs, and writes the constants between them.
 
+use std::collections::HashSet;
+
+use super::template::fill;
 use super::{Backend, QueryConfig, ShaderConfig, StackStorage, Variant, hardware};
 use crate::RayFlags;
 
@@ -11,43 +14,62 @@ macro_rules! files {
 
 const SHARED: &str = files!(
     "layout",
+    "format/read",
     "query/state",
     "query/start",
     "query/hit",
     "query/getters",
+    "query/result",
     "intersect/ray",
     "intersect/box",
     "intersect/triangle",
     "intersect/exact",
     "intersect/plane",
     "helpers/surface",
+    "helpers/depth",
     "stack/begin"
 );
 
-/// The calls of a shader that cost something even where they are not made.
-#[derive(Clone, Copy)]
+/// What a shader does, of the things that cost something even where they are not done.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Uses {
     pub counts_iterations: bool,
     pub limits_iterations: bool,
     pub shortens_intervals: bool,
     pub keeps_surfaces: bool,
     pub reads_depth: bool,
-    /// Whether the entry points were not checked, so that an invocation may have no room for a stack.
-    pub traces_without_stack: bool,
+    pub enters_instances: bool,
+    /// Whether the shader was not seen, so that the above are only what its author has stated. An
+    /// invocation may then have no room for a stack.
+    pub is_unseen: bool,
 }
 
 impl Uses {
-    pub fn of(source: &str) -> Self {
-        let limits_iterations = source.contains("xrq_set_max_num_iterations");
+    /// Those of a shader in which the functions called `reachable` can run.
+    pub fn of(reachable: &HashSet<String>) -> Self {
+        let calls = |function| reachable.contains(function);
+        let limits_iterations = calls("xrq_set_max_num_iterations");
         Self {
-            counts_iterations: limits_iterations || source.contains("xrq_current_num_iterations"),
+            counts_iterations: limits_iterations || calls("xrq_current_num_iterations"),
             limits_iterations,
-            shortens_intervals: source.contains("xrq_shorten_interval"),
-            keeps_surfaces: source.contains("xrq__keep_surface"),
-            reads_depth: ["xrq_surface_from_depth", "XrqDepthSample"]
-                .iter()
-                .any(|name| source.contains(name)),
-            traces_without_stack: false,
+            shortens_intervals: calls("xrq_shorten_interval"),
+            keeps_surfaces: calls("xrq_i_keep_surface"),
+            reads_depth: calls("xrq_surface_from_depth"),
+            enters_instances: calls("xrq_i_tlas_header") || calls("xrq_i_start_at_handle"),
+            is_unseen: false,
+        }
+    }
+
+    /// Those of a shader that was not seen: all that need no statement.
+    pub fn unseen(counts_iterations: bool) -> Self {
+        Self {
+            counts_iterations,
+            limits_iterations: counts_iterations,
+            shortens_intervals: true,
+            keeps_surfaces: false,
+            reads_depth: true,
+            enters_instances: true,
+            is_unseen: true,
         }
     }
 }
@@ -57,34 +79,40 @@ pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
     let ShaderConfig { group, binding, .. } = config;
     let mut text = format!(
         "\n// xrq {}\n\n\
-         @group({group}) @binding({binding}) var<storage, read> xrq__scene: array<vec4u>;\n\
-         const XRQ__HAS_HARDWARE = {};\n\
-         const XRQ__RECORDS_RAYS = {};\n\
-         const XRQ__TRACES_WITHOUT_STACK = {};\n\
-         const XRQ__COUNTS_ITERATIONS = {};\n\
-         const XRQ__LIMITS_ITERATIONS = {};\n{SHARED}",
+         @group({group}) @binding({binding}) var<storage, read> xrq_i_scene: array<vec4u>;\n\
+         const XRQ_I_HAS_HARDWARE = {};\n\
+         const XRQ_I_RECORDS_RAYS = {};\n\
+         const XRQ_I_TRACES_WITHOUT_STACK = {};\n\
+         const XRQ_I_ENTERS_INSTANCES = {};\n\
+         const XRQ_I_COUNTS_ITERATIONS = {};\n\
+         const XRQ_I_LIMITS_ITERATIONS = {};\n{SHARED}",
         env!("CARGO_PKG_VERSION"),
         config.backend == Backend::Hardware,
         config.capture.is_some(),
-        uses.traces_without_stack,
+        uses.is_unseen,
+        uses.enters_instances,
         uses.counts_iterations || config.capture.is_some(),
         uses.limits_iterations,
     );
-    if uses.counts_iterations {
+    if uses.counts_iterations || !uses.is_unseen {
         text += files!("query/iterations");
     }
-    for hit in ["candidate", "committed"] {
-        text += &files!("query/hit_getters")
-            .replace("_HIT_", &format!("_{hit}_"))
-            .replace("q.HIT", &format!("q.{hit}"));
+    for which in ["candidate", "committed"] {
+        let (public, internal) = (format!("xrq_{which}_"), format!("xrq_i_{which}_"));
+        let values = [("xrq_WHICH_", &*public), ("xrq_i_WHICH_", &internal), ("WHICH", which)];
+        text += &fill(files!("query/hit_getters"), &values);
     }
-    if uses.keeps_surfaces {
-        text = step_aside(
-            &with_members(&text, "surface: XrqSurface, has_surface: bool"),
-            "xrq_committed_triangle_surface",
-        );
-        text += files!("query/kept_surface");
-    }
+    text += match uses.keeps_surfaces {
+        true => files!("query/kept_surface"),
+        false => files!("query/fresh_surface"),
+    };
+    text += &match config.capture {
+        Some(group) => format!(
+            "\n@group({group}) @binding(0) var<storage, read_write> xrq_i_capture: XrqI_Capture;\n{}",
+            files!("capture/record")
+        ),
+        None => files!("capture/off").to_owned(),
+    };
     let probe = uses.reads_depth.then(depth_probe);
     let depth = |storage| {
         config
@@ -99,62 +127,53 @@ pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
         let stride = config.workgroup_size.unwrap_or(1);
         text += files!("stack/workgroup");
         text += &format!(
-            "const xrq__workgroup_stride = {stride}u;\nconst xrq__workgroup_depth = {depth}u;\n"
+            "const xrq_i_workgroup_stride = {stride}u;\nconst xrq_i_workgroup_depth = {depth}u;\n"
         );
     }
     if let Some(depth) = depth(StackStorage::Private) {
         text += files!("stack/private");
-        text += &format!("const xrq__private_depth = {depth}u;\n");
+        text += &format!("const xrq_i_private_depth = {depth}u;\n");
     }
-    let mut search = files!("traverse/software").to_owned();
-    if let Some(probe) = &probe {
-        text += files!("helpers/depth");
-        text += &instantiate(probe, config.queries.len() + 1, &search);
+    match &probe {
+        Some(probe) => {
+            text += files!("helpers/depth_probe");
+            text += &instantiate(probe, config.queries.len() + 1, None);
+        }
+        None => text += files!("helpers/no_depth_probe"),
     }
-    if config.backend == Backend::Hardware {
+    let start = (config.backend == Backend::Hardware).then(|| hardware::start_of_search(config));
+    if start.is_some() {
         text += &hardware::shared(config, uses.shortens_intervals);
-        search = hardware::search(config);
     }
-    text.extend((1..).zip(&config.queries).map(|(n, query)| instantiate(query, n, &search)));
-    let names = config.queries.iter().map(|query| query.name.as_str());
-    match config.capture {
-        Some(group) => super::capture::add(&text, group, names),
-        None => text,
-    }
+    text.extend(
+        (1..).zip(&config.queries).map(|(n, query)| instantiate(query, n, start.as_deref())),
+    );
+    text
 }
 
-/// The name of the configuration with which `helpers/depth.wgsl` looks for a triangle.
-pub(super) const DEPTH_PROBE: &str = "xrq__probe";
-
+/// The configuration with which `helpers/depth_probe.wgsl` looks for a triangle.
 fn depth_probe() -> QueryConfig {
     QueryConfig {
         flags: RayFlags::FORCE_NON_OPAQUE | RayFlags::SKIP_PROCEDURAL_PRIMITIVES,
         stack_size: Some(4),
         storage: StackStorage::Private,
-        ..QueryConfig::named(DEPTH_PROBE)
+        ..QueryConfig::named("xrq_i_probe")
     }
 }
 
-/// `header` with more members in the query's type.
-pub(super) fn with_members(header: &str, members: &str) -> String {
-    header.replace("struct XboxRayQuery {", &format!("struct XboxRayQuery {{\n    {members},"))
-}
-
-/// `header` with `_itself` after a function's name, so that another can take its callers.
-pub(super) fn step_aside(header: &str, function: &str) -> String {
-    header.replace(&format!("fn {function}("), &format!("fn {function}_itself("))
-}
-
 /// The functions of one query: its files with the placeholders renamed, and the glue to its hooks.
-fn instantiate(query: &QueryConfig, number: usize, hardware_search: &str) -> String {
+fn instantiate(query: &QueryConfig, number: usize, hardware_start: Option<&str>) -> String {
     let QueryConfig { name, flags, variant, hooks, .. } = query;
     let storage = match query.storage {
-        StackStorage::Private => "xrq__private_",
-        _ => "xrq__workgroup_",
+        StackStorage::Private => "xrq_i_private_",
+        _ => "xrq_i_workgroup_",
     };
-    let mut text = [
+    let files = [
         files!("query/trace", "traverse/walk"),
-        hardware_search,
+        match hardware_start {
+            Some(_) => files!("traverse/hardware"),
+            None => files!("traverse/software"),
+        },
         match hooks.state {
             Some(_) => files!("query/proceed_with_state"),
             None => files!("query/proceed"),
@@ -167,29 +186,32 @@ fn instantiate(query: &QueryConfig, number: usize, hardware_search: &str) -> Str
             Variant::Coherent => files!("traverse/coherent"),
             _ => files!("traverse/divergent"),
         },
-    ]
-    .concat()
-    .replace("STORAGE_", storage)
-    .replace("QUERY_", &format!("{name}_"));
+    ];
+    let values = [
+        ("QUERY_", &*format!("{name}_")),
+        ("STORAGE_", storage),
+        ("INITIALIZE_SEARCH", hardware_start.unwrap_or_default()),
+    ];
+    let mut text = fill(&files.concat(), &values);
 
     let excluded = RayFlags::EXCLUSIVE.into_iter().filter(|set| set.intersects(*flags));
     let possible = RayFlags::all() - excluded.collect();
     text += &format!(
-        "\nconst {name}__FLAGS = {:#x}u;\nconst {name}__POSSIBLE_FLAGS = {:#x}u;\nconst {name}__DEPTH = {}u;\n",
+        "\nconst {name}_I_FLAGS = {:#x}u;\nconst {name}_I_POSSIBLE_FLAGS = {:#x}u;\nconst {name}_I_DEPTH = {}u;\n",
         flags.bits(),
         possible.bits(),
         query.stack_size.unwrap_or(1),
     );
-    text += &format!("const {name}__NUMBER = {number}u;\n");
+    text += &format!("const {name}_I_NUMBER = {number}u;\n");
     if let Some(state) = &hooks.state {
-        text += &format!("alias {name}__State = {state};\n");
+        text += &format!("alias {name}_i_State = {state};\n");
     }
-    let arguments = if hooks.state.is_some() { "xrq__q, xrq__state" } else { "xrq__q" };
+    let arguments = if hooks.state.is_some() { "xrq_i_q, xrq_i_state" } else { "xrq_i_q" };
     for (role, hook) in [("any_hit", &hooks.any_hit), ("intersection", &hooks.intersection)] {
         let call = hook.as_ref().map_or(String::new(), |hook| format!(" {hook}({arguments}); "));
         text += &format!(
-            "const {name}__HAS_{} = {};\n\
-             fn {name}__{role}(xrq__q: ptr<function, XboxRayQuery>, xrq__state: ptr<function, {name}__State>) {{{call}}}\n",
+            "const {name}_I_HAS_{} = {};\n\
+             fn {name}_i_{role}(xrq_i_q: ptr<function, XboxRayQuery>, xrq_i_state: ptr<function, {name}_i_State>) {{{call}}}\n",
             role.to_uppercase(),
             hook.is_some(),
         );

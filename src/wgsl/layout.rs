@@ -4,8 +4,10 @@ use std::fmt::Write;
 use std::mem::offset_of;
 
 use crate::cpu::intersect::{BOX_SLACK, EDGE_ON};
-use crate::format::{InstanceRecord, Link, Node, PrimitiveInfo, ROW_BYTES, TlasHeader, VERSION};
-use crate::{InstanceFlags, RayFlags, limits};
+use crate::format::{
+    InstanceRecord, Link, Node, Notes, PrimitiveInfo, ROW_BYTES, TlasHeader, VERSION,
+};
+use crate::{HitStatus, InstanceFlags, RayFlags, limits};
 
 /// What `shaders/layout.wgsl` must hold.
 fn constants() -> Result<String, std::fmt::Error> {
@@ -18,10 +20,22 @@ fn constants() -> Result<String, std::fmt::Error> {
     }
     // All are scalars: naga 31 cannot override the size of an array that precedes a vector constant.
     for (name, set) in ["OPACITY", "FACE", "SKIP"].into_iter().zip(RayFlags::EXCLUSIVE) {
-        writeln!(text, "const XRQ__EXCLUSIVE_{name}_FLAGS = {:#x}u;", set.bits())?;
+        writeln!(text, "const XRQ_I_EXCLUSIVE_{name}_FLAGS = {:#x}u;", set.bits())?;
     }
     for (name, flag) in InstanceFlags::all().iter_names() {
-        writeln!(text, "const XRQ__INSTANCE_{name} = {:#x}u;", flag.bits())?;
+        writeln!(text, "const XRQ_I_INSTANCE_{name} = {:#x}u;", flag.bits())?;
+    }
+    for (name, status) in [
+        ("MISS", HitStatus::Miss),
+        ("TRIANGLE", HitStatus::Triangle),
+        ("PROCEDURAL", HitStatus::Procedural),
+        ("INVALID", HitStatus::Invalid),
+        ("CUT_SHORT", HitStatus::CutShort),
+    ] {
+        writeln!(text, "const XRQ_HIT_{name} = {}u;", status as u32)?;
+    }
+    for (name, note) in Notes::all().iter_names() {
+        writeln!(text, "const XRQ_I_NOTE_{name} = {}u;", note.bits())?;
     }
     for (name, value) in [
         ("ALL_RAY_FLAGS", RayFlags::all().bits()),
@@ -55,20 +69,20 @@ fn constants() -> Result<String, std::fmt::Error> {
         ("INSTANCE_TO_WORLD", row(offset_of!(InstanceRecord, to_world))),
         ("INSTANCE_IDS", row(offset_of!(InstanceRecord, index))),
     ] {
-        writeln!(text, "const XRQ__{name} = {value:#x}u;")?;
+        writeln!(text, "const XRQ_I_{name} = {value:#x}u;")?;
     }
     for (name, value) in [
         ("MAX_COORDINATE", limits::MAX_COORDINATE),
         ("MIN_DIRECTION", limits::MIN_DIRECTION),
         ("MAX_DIRECTION", limits::MAX_DIRECTION),
-        ("_MIN_OBJECT_DIRECTION", limits::MIN_OBJECT_DIRECTION),
+        ("I_MIN_OBJECT_DIRECTION", limits::MIN_OBJECT_DIRECTION),
         ("MAX_SCALE", limits::MAX_SCALE),
-        ("_FACE_MARGIN", crate::Aabb::FACE_MARGIN),
-        ("_RECORD_MARGIN", crate::format::TriangleRecord::MARGIN),
-        ("_BOX_SLACK", BOX_SLACK),
-        ("_MOST_CANCELLATION", 256.0),
-        ("_ON_PLANE", 3.0 * f32::EPSILON),
-        ("_EDGE_ON", EDGE_ON),
+        ("I_FACE_MARGIN", crate::Aabb::FACE_MARGIN),
+        ("I_RECORD_MARGIN", crate::format::TriangleRecord::MARGIN),
+        ("I_BOX_SLACK", BOX_SLACK),
+        ("I_MOST_CANCELLATION", 256.0),
+        ("I_ON_PLANE", 3.0 * f32::EPSILON),
+        ("I_EDGE_ON", EDGE_ON),
     ] {
         writeln!(text, "const XRQ_{name} = {:e}f;", f64::from(value))?;
     }

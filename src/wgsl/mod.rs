@@ -1,19 +1,18 @@
 //! Joins a caller's WGSL with the header that its query configurations need, and checks the result.
 
 pub(crate) mod batch;
-mod capture;
 mod clash;
 mod config;
 mod error;
 pub(crate) mod hardware;
 mod header;
-mod importable;
 #[cfg(test)]
 mod layout;
 pub(crate) mod needs;
 pub(crate) mod pipeline;
 mod reflect;
 mod stack;
+mod template;
 mod tokens;
 pub(crate) mod update;
 
@@ -42,17 +41,15 @@ pub struct Shader {
 pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderError> {
     // Some editors write this mark, which WGSL does not allow.
     let source = source.trim_start_matches('\u{feff}');
-    let uses = Uses::of(source);
-    let (mut config, mut warnings) = checked(config, uses)?;
-    let labels = if config.capture.is_none() { capture::idle_labels(source) } else { "" };
+    let (mut config, mut warnings) = checked(config)?;
 
-    // A draft with the smallest stacks shows which entry points use which query.
+    // A draft with the smallest stacks and no optional part shows what each entry point calls.
     let mut draft = config.clone().with_backend(Backend::Software);
     for query in &mut draft.queries {
         (query.storage, query.stack_size) = (StackStorage::Private, Some(1));
     }
-    let draft_header = header::write(&draft, uses);
-    let draft = format!("{source}\n{labels}{draft_header}");
+    let draft_header = header::write(&draft, Uses::default());
+    let draft = format!("{source}\n{draft_header}");
     let blame = |error| {
         unfinished(source)
             .or_else(|| clash::find(source, &draft_header, &config, true))
@@ -64,6 +61,8 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
         reflect::check_pointers(&module, &draft, source.len())?;
     }
 
+    let uses = Uses::of(&reflect::reachable(&module, source.len()));
+    warnings.extend(hardware::settle(&mut config, uses.counts_iterations)?);
     stack::settle(&mut config, &entries)?;
     if config.backend == Backend::Hardware {
         warnings.extend(hardware::exceptions(&config, &entries));
@@ -72,7 +71,7 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
     if let Some(error) = clash::find(source, &header, &config, config.target == Target::Browser) {
         return Err(error);
     }
-    let source = format!("{}{source}\n{labels}{header}", directives(&config));
+    let source = format!("{}{source}\n{header}", directives(&config));
     let needs = Needs::of(&config, &entries);
     let groups = entries.into_iter().flat_map(|entry| entry.groups).collect();
     Ok(Shader { source, config, warnings, groups, needs })
@@ -86,15 +85,9 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
 /// has not called `xrq_begin`, then finds the same hits more slowly. Without `counts_iterations`
 /// the header lacks the two functions that count and limit steps.
 pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, ShaderError> {
-    let uses = Uses {
-        counts_iterations,
-        limits_iterations: counts_iterations,
-        shortens_intervals: true,
-        keeps_surfaces: false,
-        reads_depth: true,
-        traces_without_stack: true,
-    };
-    let (mut config, warnings) = checked(config, uses)?;
+    let uses = Uses::unseen(counts_iterations);
+    let (mut config, mut warnings) = checked(config)?;
+    warnings.extend(hardware::settle(&mut config, counts_iterations)?);
     for query in config.queries.iter_mut().filter(|_| config.workgroup_size.is_none()) {
         if query.storage == StackStorage::Workgroup {
             return Err(ShaderError::UnknownWorkgroupSize { query: query.name.clone() });
@@ -103,7 +96,6 @@ pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, 
     }
     stack::settle(&mut config, &[])?;
     let source = format!("{}{}", directives(&config), header::write(&config, uses));
-    let source = importable::respell(source, &config);
     Ok(Shader { source, config, warnings, groups: Vec::new(), needs: Needs::default() })
 }
 
@@ -151,13 +143,13 @@ fn directives(config: &ShaderConfig) -> &'static str {
     if votes && config.target == Target::Browser { ENABLE_SUBGROUPS } else { "" }
 }
 
-/// `config` if it is legal, with the back end and variants that cannot run replaced.
-fn checked(config: &ShaderConfig, uses: Uses) -> Result<(ShaderConfig, Vec<String>), ShaderError> {
+/// `config` if it is legal, with the variants that cannot run replaced.
+fn checked(config: &ShaderConfig) -> Result<(ShaderConfig, Vec<String>), ShaderError> {
     if config.capture == Some(config.group) {
         return Err(ShaderError::CaptureGroup { group: config.group });
     }
     let mut settled = config.clone();
-    let mut warnings = Vec::from_iter(hardware::settle(&mut settled, uses.counts_iterations)?);
+    let mut warnings = Vec::new();
     for (index, config) in config.queries.iter().enumerate() {
         let QueryConfig { name, flags, variant, stack_size, hooks, .. } = config;
         check_name("a query", name)?;
@@ -201,7 +193,7 @@ fn blame_hook(config: &ShaderConfig, error: ShaderError) -> ShaderError {
     for QueryConfig { name, hooks, .. } in &config.queries {
         for (role, hook) in [("any_hit", &hooks.any_hit), ("intersection", &hooks.intersection)] {
             if let Some(function) =
-                hook.clone().filter(|_| report.contains(&format!("fn {name}__{role}(")))
+                hook.clone().filter(|_| report.contains(&format!("fn {name}_i_{role}(")))
             {
                 let state =
                     hooks.state.as_ref().map(|state| format!(", state: ptr<function, {state}>"));

@@ -10,6 +10,8 @@ pub struct Needs {
     pub uniform_buffers: u32,
     pub dynamic_uniform_buffers: u32,
     pub bind_groups: u32,
+    /// One more than the highest binding number.
+    pub bindings: u32,
     pub workgroup_size: [u32; 3],
     pub invocations: u32,
     pub workgroup_bytes: u32,
@@ -34,6 +36,7 @@ impl Needs {
             bind_groups: most(&|entry| {
                 entry.groups.iter().max().map_or(0, |g| g.saturating_add(1))
             }),
+            bindings: most(&|entry| entry.bindings),
             workgroup_size: [0, 1, 2].map(|axis| most(&|entry| entry.workgroup_size[axis])),
             invocations: most(&|entry| entry.invocations.unwrap_or(0)),
             workgroup_bytes: most(&|entry| {

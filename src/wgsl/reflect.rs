@@ -20,13 +20,15 @@ pub(super) struct Entry {
     pub uniform_buffers: u32,
     /// The bind group of each resource that it uses.
     pub groups: Vec<u32>,
+    /// One more than the highest of their binding numbers.
+    pub bindings: u32,
     /// The names of the functions that it calls, directly or not.
     pub calls: HashSet<String>,
 }
 
 impl Entry {
     pub fn traces_with(&self, query: &QueryConfig) -> bool {
-        self.calls.contains(&format!("{}__walk", query.name))
+        self.calls.contains(&format!("{}_i_walk", query.name))
     }
 }
 
@@ -92,10 +94,29 @@ pub(super) fn entries(
             groups: used()
                 .filter_map(|(_, variable)| Some(variable.binding.as_ref()?.group))
                 .collect(),
+            bindings: used()
+                .filter_map(|(_, v)| Some(v.binding.as_ref()?.binding.saturating_add(1)))
+                .max()
+                .unwrap_or(0),
             calls,
         }
     };
     Ok(module.entry_points.iter().enumerate().map(describe).collect())
+}
+
+/// The functions that can run: those that the entry points reach. A module with no entry point is a
+/// library, and then all that its first `own_bytes`, the caller's, can reach count.
+pub(super) fn reachable(module: &Module, own_bytes: usize) -> HashSet<String> {
+    let is_own = |&(id, _): &(_, &Function)| {
+        let span = module.functions.get_span(id).to_range();
+        module.entry_points.is_empty() && span.is_some_and(|span| span.start < own_bytes)
+    };
+    let own = module.functions.iter().filter(is_own).map(|(_, function)| function);
+    let mut calls = HashSet::new();
+    for root in module.entry_points.iter().map(|entry| &entry.function).chain(own) {
+        collect_calls(module, &root.body, &mut calls);
+    }
+    calls
 }
 
 /// The value of the `u32` constant called `name`.
@@ -132,7 +153,7 @@ pub(super) fn check_pointers(
     };
     let functions = module.functions.iter().map(|(_, function)| function);
     for function in functions.chain(module.entry_points.iter().map(|entry| &entry.function)) {
-        for (callee, arguments, span) in calls_in(&function.body) {
+        for Call { callee, arguments, span } in calls_in(&function.body) {
             let callee = &module.functions[callee];
             let is_partial = arguments.iter().zip(&callee.arguments).any(|(&given, declared)| {
                 matches!(module.types[declared.ty].inner, TypeInner::Pointer { .. })
@@ -156,8 +177,8 @@ pub(super) fn check_pointers(
 fn collect_calls(module: &Module, body: &Block, calls: &mut HashSet<String>) {
     let mut bodies = vec![body];
     while let Some(body) = bodies.pop() {
-        for (function, ..) in calls_in(body) {
-            let function = &module.functions[function];
+        for call in calls_in(body) {
+            let function = &module.functions[call.callee];
             if calls.insert(function.name.clone().unwrap_or_default()) {
                 bodies.push(&function.body);
             }
@@ -165,8 +186,14 @@ fn collect_calls(module: &Module, body: &Block, calls: &mut HashSet<String>) {
     }
 }
 
-/// The calls that `body` itself makes, each with its arguments and its place.
-fn calls_in(body: &Block) -> Vec<(Handle<Function>, &[Handle<Expression>], Span)> {
+pub(super) struct Call<'a> {
+    pub callee: Handle<Function>,
+    arguments: &'a [Handle<Expression>],
+    span: Span,
+}
+
+/// The calls that `body` itself makes.
+pub(super) fn calls_in(body: &Block) -> Vec<Call<'_>> {
     let (mut blocks, mut calls) = (vec![body], Vec::new());
     while let Some(block) = blocks.pop() {
         for (statement, span) in block.span_iter() {
@@ -178,7 +205,7 @@ fn calls_in(body: &Block) -> Vec<(Handle<Function>, &[Handle<Expression>], Span)
                     blocks.extend(cases.iter().map(|case| &case.body))
                 }
                 Statement::Call { function, arguments, .. } => {
-                    calls.push((*function, &arguments[..], *span));
+                    calls.push(Call { callee: *function, arguments, span: *span });
                 }
                 _ => {}
             }

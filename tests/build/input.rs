@@ -219,7 +219,7 @@ fn positions_in_f64_are_transformed_and_then_rounded() {
     let expected = [[0f32, 0., 0.], [1., 0., 0.], [0., 1., 0.]];
     assert_eq!(only_triangle(Triangles::unindexed(&unit)), expected);
 
-    let surveyed = unit.map(|p| xrq::glam::DVec3::from(p) * 0.125 + 4_000_000.0625);
+    let surveyed = unit.map(|p| xrq::glam::DVec3::from(p) * 0.125 + 4_000_000.062_5);
     let transform = Some(xrq::glam::Affine3A::from_translation(Vec3::splat(-4e6)));
     let shifted = only_triangle(Triangles { transform, ..Triangles::unindexed(&surveyed) });
     assert_eq!(shifted, expected.map(|p| p.map(|x| x * 0.125 + 0.0625)));

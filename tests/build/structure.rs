@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use xrq::format::{Kind, Link, Node, TriangleRecord};
+use xrq::format::{Kind, Link, Node, RowIndex, TriangleRecord};
 use xrq::glam::Vec3;
 use xrq::{Aabb, Archive, Blas};
 
@@ -33,8 +33,8 @@ pub fn walk(blas: &Blas) -> Shape {
     let archive = Archive { blases: vec![blas.clone()], tlases: Vec::new(), user_data: Vec::new() };
     assert_eq!(Archive::from_bytes(&archive.to_bytes().unwrap()).unwrap().blases, archive.blases);
     let mut shape = Shape::default();
-    assert_eq!(Node::at(blas.rows(), 0).parent, Link::NOTHING);
-    visit(blas, 0, 1, &mut shape);
+    assert_eq!(blas.reader().node(RowIndex::ZERO).parent, Link::NOTHING);
+    visit(blas, RowIndex::ZERO, 1, &mut shape);
     let mut next = shape.nodes * Node::ROWS;
     for leaf in &shape.leaves {
         assert_eq!(leaf.row, next, "leaves are in the order of their nodes");
@@ -46,13 +46,13 @@ pub fn walk(blas: &Blas) -> Shape {
     shape
 }
 
-fn visit(blas: &Blas, row: u32, depth: u32, shape: &mut Shape) {
-    assert_eq!(row, shape.nodes * Node::ROWS, "nodes are in depth-first order");
+fn visit(blas: &Blas, row: RowIndex, depth: u32, shape: &mut Shape) {
+    assert_eq!(row.0, shape.nodes * Node::ROWS, "nodes are in depth-first order");
     shape.nodes += 1;
     shape.depth = shape.depth.max(depth);
-    let node = Node::at(blas.rows(), row);
+    let node = blas.reader().node(row);
     let used = node.children.iter().take_while(|&&link| link != Link::NOTHING).count();
-    assert!(used >= 2 || row == 0);
+    assert!(used >= 2 || row == RowIndex::ZERO);
     for slot in used..4 {
         assert_eq!((node.children[slot], node.child_bounds(slot)), (Link::NOTHING, Aabb::EMPTY));
     }
@@ -60,11 +60,15 @@ fn visit(blas: &Blas, row: u32, depth: u32, shape: &mut Shape) {
         (0..used).partition(|&slot| node.children[slot].kind() == Kind::BlasNode);
     shape.leaves.extend(leaves.into_iter().map(|slot| {
         let link = node.children[slot];
-        Leaf { kind: link.kind(), row: link.row(row), bounds: node.child_bounds(slot) }
+        Leaf {
+            kind: link.kind(),
+            row: node.child(row, slot).row().0,
+            bounds: node.child_bounds(slot),
+        }
     }));
     for slot in below {
-        let child_row = node.children[slot].row(row);
-        let child = Node::at(blas.rows(), child_row);
+        let child_row = node.child(row, slot).row();
+        let child = blas.reader().node(child_row);
         assert_eq!(child.parent.parent_slot(child_row), Some((row, slot)));
         assert_eq!(node.child_bounds(slot), child.bounds());
         visit(blas, child_row, depth + 1, shape);
@@ -104,8 +108,7 @@ pub fn check(blas: &Blas, geometries: &[&[Triangle]]) -> Contents {
         let Kind::Triangles { pairs, records } = leaf.kind else { panic!("{:?}", leaf.kind) };
         for index in 0..records {
             let row = leaf.row + index * TriangleRecord::rows(pairs);
-            let TriangleRecord { first, second } =
-                TriangleRecord::read(&blas.rows()[row as usize..], pairs);
+            let TriangleRecord { first, second } = blas.reader().record(RowIndex(row), pairs);
             found.records += 1;
             if let Some(second) = second {
                 found.pairs += 1;

@@ -1,7 +1,7 @@
 //! The shape, contents and size of built trees.
 
 use fastrand::Rng;
-use xrq::format::{Kind, Node, PrimitiveInfo};
+use xrq::format::{Kind, Node, PrimitiveInfo, RowIndex};
 use xrq::glam::Vec3;
 use xrq::{Aabb, Blas, Boxes, BuildOptions, Builder, GeometryFlags};
 
@@ -11,7 +11,7 @@ use super::structure::{Contents, check, walk};
 /// The area of every node and record's box, as a share of the root's.
 pub fn cost(blas: &Blas, Contents { shape, .. }: &Contents) -> f64 {
     let nodes =
-        (0..shape.nodes).map(|i| Node::at(blas.rows(), i * Node::ROWS).bounds().half_area());
+        (0..shape.nodes).map(|i| blas.reader().node(RowIndex(i * Node::ROWS)).bounds().half_area());
     let leaves = shape.leaves.iter().map(|leaf| match leaf.kind {
         Kind::Triangles { records, .. } => leaf.bounds.half_area() * f64::from(records),
         kind => panic!("{kind:?}"),
@@ -36,7 +36,7 @@ fn nothing_active_gives_an_empty_root() {
     for options in builders() {
         for geometries in [vec![], vec![geometry(&[]); 9000], vec![geometry(&[[Vec3::NAN; 3]])]] {
             let blas = Blas::build(&geometries, &options).unwrap();
-            assert_eq!((*Node::at(blas.rows(), 0), walk(&blas).nodes), (Node::EMPTY, 1));
+            assert_eq!((*blas.reader().node(RowIndex::ZERO), walk(&blas).nodes), (Node::EMPTY, 1));
             assert!(blas.size_bytes() <= Blas::max_size_bytes(1, geometries.len(), &options));
         }
         assert_eq!(Blas::build_boxes(&[], &options).unwrap().bounds(), Aabb::EMPTY);

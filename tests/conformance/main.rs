@@ -5,15 +5,18 @@
 //! |---|---|
 //! | `XRQ_SEEDS=n` | Runs each random test with n seeds instead of one. |
 //! | `XRQ_SCENES` | The folder of real scenes, instead of `../shared/scenes`. |
-//! | `XRQ_REQUIRE_ALL` | A real scene that cannot be tested fails, if the folder exists. |
-//! | `XRQ_REQUIRE_RAY_QUERY=1` | An adapter without ray queries of its own fails. |
+//! | `XRQ_REQUIRE_ALL` | A test that would skip fails. |
 
-#![cfg(feature = "gpu")]
+#![cfg(any(feature = "wgpu-30", feature = "wgpu-31"))]
 
 mod extensions;
 mod harness;
+// It gives the driver instance flags, which wgpu 30 cannot.
+#[cfg(feature = "wgpu-31")]
 mod oracle;
 mod properties;
 mod real_scenes;
 mod rules;
+#[path = "../common/skip.rs"]
+mod skip;
 mod truth;

@@ -148,9 +148,7 @@ fn load(name: &str) -> Option<Model> {
         return Some(xrq::import::load(&path).unwrap());
     }
     let cause = if path.exists() { "needs the `import` feature" } else { "is absent" };
-    let message = format!("{} {cause}", path.display());
-    assert!(std::env::var_os("XRQ_REQUIRE_ALL").is_none() || !folder.exists(), "{message}");
-    crate::harness::report_skip(&message);
+    crate::skip::skip(&format!("{} {cause}", path.display()));
     None
 }
 
@@ -159,7 +157,7 @@ macro_rules! scene_tests {
         #[test]
         fn $name() {
             if let Some(model) = load(stringify!($name)) {
-                assert_agrees(&model, Camera::looking($eye.into(), $target.into()));
+                assert_agrees(&model, Camera::looking($eye, $target));
             }
         }
     )*};

@@ -10,11 +10,7 @@ const MODELS: &str = "/usr/share/assimp/models";
 #[test]
 fn assimp_models_load_or_name_their_fault() {
     if !Path::new(MODELS).is_dir() {
-        assert!(
-            std::env::var_os("XRQ_REQUIRE_ALL").is_none(),
-            "assimp-testmodels is not installed"
-        );
-        return eprintln!("skipped: assimp-testmodels is not installed");
+        return crate::skip::skip("assimp-testmodels is not installed");
     }
     let rows = include_str!("assimp_counts.txt").lines().filter(|line| !line.starts_with('#'));
     let expected: HashMap<_, _> = rows.map(|row| row.split_once(": ").unwrap()).collect();

@@ -11,5 +11,7 @@ mod gltf_refusals;
 mod npy;
 mod obj;
 mod ply;
+#[path = "../common/skip.rs"]
+mod skip;
 mod stl;
 mod survey;

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use xrq::glam::{Affine3A, Vec3};
 use xrq::inspect::{Capture, Notes, Pixels, Recorder, Replay};
+use xrq::wgpu;
 use xrq::{
     Aabb, Blas, Boxes, BuildOptions, GpuInstance, GpuTriangles, GpuVertices, HitStatus, Instance,
     InstanceFlags, QueryConfig, Ray, Scene, Shader, ShaderConfig, TlasHandle, TlasUpdate,
@@ -144,6 +145,7 @@ fn picture(shader: &Shader) -> (wgpu::RenderPipeline, wgpu::TextureView) {
         format,
         usage: wgpu::TextureUsages::RENDER_ATTACHMENT,
         view_formats: &[],
+        #[cfg(feature = "wgpu-31")]
         texture_binding_view_dimension: None,
     });
     (pipeline, texture.create_view(&Default::default()))
@@ -232,14 +234,16 @@ fn a_recorder_keeps_to_its_pixels_and_counts_what_it_drops() {
 
 #[test]
 fn a_shader_with_capture_off_holds_none_of_it() {
-    let plain = compose(&ShaderConfig::default(), "").unwrap();
-    assert!(!plain.source().to_lowercase().contains("capture"));
-    let labelled = shader(None);
-    let header = &labelled.source()[include_str!("capture.wgsl").len()..];
-    let mentions: Vec<_> = header.lines().filter(|line| line.contains("capture")).collect();
-    assert_eq!(
-        mentions,
-        ["fn xrq_capture_pixel(pixel: vec2u) {}", "fn xrq_capture_tag(tag: u32) {}"]
-    );
-    assert!(header.contains("XRQ__COUNTS_ITERATIONS = false"));
+    let shader = shader(None);
+    let module = naga::front::wgsl::parse_str(shader.source()).unwrap();
+    let mut variables = module.global_variables.iter().filter_map(|(_, v)| v.name.as_deref());
+    assert_eq!(variables.find(|name| name.contains("capture")), None);
+    let is_place = |name: &str| name.starts_with("xrq_i_on_") || name.starts_with("xrq_capture_");
+    let places: Vec<_> =
+        module.functions.iter().filter(|(_, f)| f.name.as_deref().is_some_and(is_place)).collect();
+    assert_eq!(places.len(), 5);
+    let is_return =
+        |statement: &naga::Statement| matches!(statement, naga::Statement::Return { .. });
+    assert!(places.iter().all(|(_, function)| function.body.iter().all(is_return)));
+    assert!(shader.source().contains("XRQ_I_COUNTS_ITERATIONS = false"));
 }

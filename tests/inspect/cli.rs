@@ -6,7 +6,8 @@ use std::process::{Command, Output};
 use serde_json::Value;
 
 use crate::capture::sample;
-use crate::rig::{layers, on_gpu, say_skipped};
+use crate::rig::{layers, on_gpu};
+use crate::skip::skip;
 
 /// The program in `directory`, with no display.
 pub fn xrq(directory: &Path, line: &str) -> Command {
@@ -85,11 +86,11 @@ fn the_window_says_what_it_lacks() {
 }
 
 #[test]
-fn the_test_scenes_get_their_findings() {
+fn real_scenes_get_their_findings() {
     let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/scenes");
     let scenes = std::env::var_os("XRQ_SCENES").map_or(beside, PathBuf::from);
     if !scenes.is_dir() {
-        return say_skipped("the test scenes are not here; set XRQ_SCENES");
+        return skip("the test scenes are not here; set XRQ_SCENES");
     }
     let kinds = |scene| -> Vec<_> {
         report(&scenes, scene)["findings"]

@@ -1,58 +1,25 @@
 //! Drives the viewer on a virtual display, and checks its title and its pixels.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
-
 use xrq::HitStatus;
 
 use crate::capture::sample;
 use crate::cli::xrq;
-use crate::rig::skip;
+use crate::screen::{Screen, WIDTH};
+use crate::skip::skip;
 
-/// A process that ends with the test.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        drop(self.0.kill().and_then(|()| self.0.wait()));
-    }
-}
-
-struct Screen {
-    display: String,
-    pixels: std::path::PathBuf,
-    /// What the view looked like after each action so far.
-    seen: Vec<Vec<u8>>,
-}
-
-impl Screen {
-    fn xdotool(&self, line: &str) -> String {
-        let mut command = Command::new("xdotool");
-        let output = command.env("DISPLAY", &self.display).args(line.split(' ')).output().unwrap();
-        String::from_utf8_lossy(&output.stdout).into_owned()
-    }
-
-    /// Waits until the title has `words` and the middle of the view has changed to something new.
-    fn expect(&mut self, words: &str) {
-        let start = Instant::now();
-        loop {
-            let title = self.xdotool("search --name ^xrq: getwindowname");
-            // The file is a header, and then four bytes for each pixel.
-            let file = std::fs::read(&self.pixels).unwrap();
-            let rows = file.rchunks_exact(1280 * 4).skip(200).take(400);
-            let view: Vec<_> = rows.flat_map(|row| &row[600 * 4..1000 * 4]).copied().collect();
-            let is_flat = view.chunks(4).all(|pixel| pixel == &view[..4]);
-            if title.contains(words) && !is_flat && !self.seen.contains(&view) {
-                return self.seen.push(view);
-            }
-            assert!(
-                start.elapsed() < Duration::from_secs(90),
-                "no {words:?} in {title:?}, or no new view"
-            );
-            std::thread::sleep(Duration::from_millis(100));
-        }
-    }
+/// Waits until the title has `words`, and the middle of the view is none of those `seen` so far.
+fn expect(screen: &mut Screen, seen: &mut Vec<Vec<[u8; 3]>>, words: &str) {
+    let view = screen.wait_for(|screen| {
+        let (title, pixels) =
+            (screen.xdotool("search --name ^xrq: getwindowname"), screen.pixels());
+        let rows = pixels.chunks(WIDTH).skip(200).take(400);
+        let view: Vec<_> = rows.flat_map(|row| &row[600..1000]).copied().collect();
+        let is_new = view.iter().any(|&pixel| pixel != view[0]) && !seen.contains(&view);
+        (title.contains(words) && is_new)
+            .then_some(view)
+            .ok_or(format!("no {words:?} in {title:?}, or no new view"))
+    });
+    seen.push(view);
 }
 
 #[test]
@@ -61,21 +28,11 @@ fn each_view_the_overlays_and_picking_answer_to_input() {
     let capture = sample();
     let others = capture.rays.iter().filter(|ray| ray.hit.status() != HitStatus::Triangle).count();
     capture.save(desk.path().join("rays.xrq")).unwrap();
-    let mut server = Command::new("Xvfb");
-    server
-        .args("-displayfd 1 -nolisten tcp -screen 0 1280x800x24 -fbdir".split(' '))
-        .arg(desk.path());
-    let server = server.stdout(Stdio::piped()).spawn().map(Running);
-    let (Ok(mut server), Ok(_)) = (server, Command::new("xdotool").arg("version").output()) else {
+    let Some(mut screen) = Screen::show(&mut xrq(desk.path(), "inspect rays.xrq --window")) else {
         return skip("Xvfb or xdotool is not installed");
     };
-    let number = BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    let (display, pixels) = (format!(":{number}"), desk.path().join("Xvfb_screen0"));
-    let viewer = xrq(desk.path(), "inspect rays.xrq --window").env("DISPLAY", &display).spawn();
-    let _viewer = viewer.map(Running).unwrap();
-
-    let mut screen = Screen { display, pixels, seen: Vec::new() };
-    screen.expect("ao, as saved, short-stack | 256 of 256 matching rays");
+    let seen = &mut Vec::new();
+    expect(&mut screen, seen, "ao, as saved, short-stack | 256 of 256 matching rays");
     screen.xdotool("search --name ^xrq: windowfocus --sync");
     for (action, words) in [
         ("key 2", "shadow"),
@@ -90,6 +47,6 @@ fn each_view_the_overlays_and_picking_answer_to_input() {
         ("click --repeat 3 4", "heat"),
     ] {
         screen.xdotool(action);
-        screen.expect(words);
+        expect(&mut screen, seen, words);
     }
 }

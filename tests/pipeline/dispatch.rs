@@ -1,5 +1,6 @@
 //! Grids of every shape, direct and indirect.
 
+use xrq::wgpu;
 use xrq::{Faults, HitGroup, PipelineError, RayPipelineDescriptor};
 
 use crate::rig::{Rig, descriptor, open};

@@ -1,10 +1,9 @@
 //! The same picture from xrq and from wgpu's own ray tracing pipeline.
 
-use std::io::Write;
-
 use wgpu::util::DeviceExt;
 use xrq::blocking::{Gpu, adapter};
 use xrq::glam::{Affine3A, Mat4, Quat, Vec3, vec3};
+use xrq::wgpu;
 use xrq::{
     Blas, BuildOptions, Faults, HitGroup, Instance, RayPipelineDescriptor, Record, Scene, Table,
     Triangles,
@@ -143,15 +142,12 @@ fn theirs(gpu: &Gpu, tlas: &wgpu::Tlas) -> Vec<[f32; 4]> {
 }
 
 #[test]
-fn the_picture_is_that_of_wgpus_own_pipeline() {
+fn with_ray_queries_the_picture_is_that_of_wgpus_own_pipeline() {
     let adapter = adapter().unwrap();
     let required_features =
         wgpu::Features::EXPERIMENTAL_RAY_TRACING_PIPELINES | wgpu::Features::PRIMITIVE_INDEX;
     if !adapter.features().contains(required_features) {
-        let why = "this adapter has no ray tracing pipelines to compare with";
-        assert!(std::env::var_os("XRQ_REQUIRE_RAY_QUERY").is_none(), "{why}");
-        // The test runner would swallow `eprintln`.
-        return writeln!(std::io::stderr(), "SKIPPED: {why}").unwrap();
+        return crate::skip::skip("this adapter has no ray tracing pipelines to compare with");
     }
     // SAFETY: wgpu asks for this as consent to features that may have faults.
     let experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };

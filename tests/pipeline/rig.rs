@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use xrq::blocking::{Gpu, adapter};
 use xrq::glam::{Affine3A, Vec3, vec3};
+use xrq::wgpu;
 use xrq::{
     Aabb, Blas, Boxes, BuildOptions, Faults, Instance, PipelineError, RayPipeline,
     RayPipelineDescriptor, RayType, Record, Scene, ShaderConfig, Table, TlasHandle, Triangles,

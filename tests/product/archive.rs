@@ -1,7 +1,7 @@
 //! Saved structures: they come back whole, and no damaged or forged one gets as far as a hang.
 
 use fastrand::Rng;
-use xrq::format::{InstanceRecord, Kind, Link, Node, Row};
+use xrq::format::{Kind, Link, Node, Reader, Row, RowIndex};
 use xrq::glam::Vec3;
 use xrq::model::{BuiltModel, Model};
 use xrq::{
@@ -152,15 +152,11 @@ fn a_wrong_tlas_under_a_right_checksum_is_an_error() {
     let words = words(&sample().to_bytes().unwrap());
     let span = HEADER_WORDS..HEADER_WORDS + 4 * words[HEADER_WORDS - 1] as usize;
     let (rows, id): (&[Row], _) = (bytemuck::cast_slice(&words[span.clone()]), words[3] as usize);
-    let root = Link(rows[id][0]).row(0);
-    let below = |row: u32| Node::at(rows, row).children.map(|link| link.absolute(row));
-    let (mut nodes, mut records) = (vec![root], Vec::new());
-    while let Some(row) = nodes.pop() {
-        let of = |kind| below(row).into_iter().filter(move |l| l.kind() == kind).map(|l| l.row(0));
-        nodes.extend(of(Kind::TlasNode));
-        records.extend(of(Kind::Instance));
-    }
-    records.retain(|&row| InstanceRecord::at(rows, row).entry != Link::NOTHING);
+    let (reader, top) = (Reader::new(rows), Link(rows[id][0]));
+    let root = top.row();
+    let leaves = reader.descendants(top).map(|(slot, _)| slot.link).filter(|link| !link.is_node());
+    let mut records: Vec<_> = leaves.map(Link::row).collect();
+    records.retain(|&row| reader.instance(row).entry != Link::NOTHING);
     assert!(records.len() > 10, "the instances are opened");
 
     let refuses = |fault: &str, forge: &dyn Fn(&mut [Row])| {
@@ -170,23 +166,23 @@ fn a_wrong_tlas_under_a_right_checksum_is_an_error() {
         assert!(error.starts_with("TLAS 0, row ") && error.contains(fault), "{fault}: {error}");
     };
     for (fault, link) in [
-        ("no free block", Link::new(Kind::TlasNode, root, root)),
-        ("no free block", Link::new(Kind::TlasNode, root, 8)),
-        ("no free block", Link::new(Kind::Instance, root, records[0] + 1)),
-        ("no free block", Link::new(Kind::Instance, root, 1 << 20)),
-        ("part of a BLAS", Link::new(Kind::BlasNode, root, 8)),
+        ("two links", Link::new(Kind::TlasNode, root, root)),
+        ("out of range", Link::new(Kind::TlasNode, root, RowIndex(8))),
+        ("middle of a node", Link::new(Kind::Instance, root, records[0] + 1)),
+        ("out of range", Link::new(Kind::Instance, root, RowIndex(1 << 20))),
+        ("part of a BLAS", Link::new(Kind::BlasNode, root, RowIndex(8))),
         ("unknown kind", Link(3)),
         ("unused slot has a box", Link::NOTHING),
     ] {
         refuses(fault, &|rows| Node::at_mut(rows, root).children[0] = link);
     }
-    refuses("parent link", &|rows| Node::at_mut(rows, root).parent.0 = 128);
-    refuses("box is wrong", &|rows| Node::at_mut(rows, root).low[0][0] += 0.01);
-    refuses("box is wrong", &|rows| Node::at_mut(rows, root).low[0][0] = f32::NAN);
+    refuses("root has a parent", &|rows| Node::at_mut(rows, root).parent.0 = 128);
+    refuses("its box", &|rows| Node::at_mut(rows, root).low[0][0] += 0.01);
+    refuses("inverted", &|rows| Node::at_mut(rows, root).low[0][0] = f32::NAN);
     refuses("has no leaf", &|rows| rows[id][0] = Link::NOTHING.0);
     refuses("header", &|rows| rows[id][1] += 1);
     for word in 0..32 {
-        refuses("", &|rows| rows[records[0] as usize..].as_flattened_mut()[word] ^= 1 << 30);
+        refuses("", &|rows| rows[records[0].index()..].as_flattened_mut()[word] ^= 1 << 30);
     }
 }
 
@@ -194,14 +190,13 @@ fn a_wrong_tlas_under_a_right_checksum_is_an_error() {
 fn a_wrong_tree_under_a_right_checksum_is_an_error() {
     let archive = sample();
     let rows = archive.blases[0].rows();
-    let root = *Node::at(rows, 0);
+    let (reader, top) = (Reader::new(rows), RowIndex::ZERO);
+    let root = *reader.node(top);
     let slot = root.children.iter().position(|link| link.kind() == Kind::BlasNode).unwrap();
-    let child = root.children[slot].row(0);
-    let is_leaf = |link: &Link| matches!(link.kind(), Kind::Triangles { .. });
-    let mut nodes = (0..).step_by(Node::ROWS as usize);
-    let leaf = nodes
-        .find_map(|row| Node::at(rows, row).children.into_iter().find(is_leaf).map(|l| l.row(row)));
-    let leaf = leaf.unwrap() as usize;
+    let child = root.child(top, slot).row();
+    let (leaf, _) =
+        reader.descendants(Link::BLAS_ROOT).find(|(slot, _)| !slot.link.is_node()).unwrap();
+    let leaf = leaf.link.row().index();
 
     let refuses = |fault: &str, forge: &dyn Fn(&mut [Row])| {
         let mut words = words(&archive.to_bytes().unwrap());
@@ -211,25 +206,25 @@ fn a_wrong_tree_under_a_right_checksum_is_an_error() {
     };
     let triangles = Kind::Triangles { pairs: true, records: 4 };
     for (fault, from, link) in [
-        ("backward", 0, Link::new(Kind::BlasNode, 0, 0)),
-        ("backward", child, Link::new(Kind::BlasNode, child, 0)),
-        ("out of range", 0, Link::new(Kind::BlasNode, 0, 1 << 20)),
-        ("out of range", 0, Link::new(triangles, 0, rows.len() as u32 - 2)),
-        ("out of range", 0, Link::new(triangles, 0, (1 << 27) - 1)),
-        ("out of range", 0, Link::new(Kind::Box, 0, child)),
-        ("middle of a node", 0, Link::new(Kind::BlasNode, 0, child + 1)),
-        ("part of a TLAS", 0, Link::new(Kind::Instance, 0, child)),
-        ("part of a TLAS", 0, Link::new(Kind::TlasNode, 0, child)),
-        ("unknown kind", 0, Link(3)),
-        ("unused slot has a box", 0, Link::NOTHING),
+        ("backward", top, Link::new(Kind::BlasNode, top, top)),
+        ("backward", child, Link::new(Kind::BlasNode, child, top)),
+        ("out of range", top, Link::new(Kind::BlasNode, top, RowIndex(1 << 20))),
+        ("out of range", top, Link::new(triangles, top, RowIndex(rows.len() as u32 - 2))),
+        ("out of range", top, Link::new(triangles, top, RowIndex((1 << 27) - 1))),
+        ("out of range", top, Link::new(Kind::Box, top, child)),
+        ("middle of a node", top, Link::new(Kind::BlasNode, top, child + 1)),
+        ("part of a TLAS", top, Link::new(Kind::Instance, top, child)),
+        ("part of a TLAS", top, Link::new(Kind::TlasNode, top, child)),
+        ("unknown kind", top, Link(3)),
+        ("unused slot has a box", top, Link::NOTHING),
     ] {
         refuses(fault, &|rows| Node::at_mut(rows, from).children[0] = link);
     }
-    refuses("two links", &|rows| Node::at_mut(rows, 0).children[slot + 1] = root.children[slot]);
-    refuses("root has a parent", &|rows| Node::at_mut(rows, 0).parent.0 = 128);
+    refuses("two links", &|rows| Node::at_mut(rows, top).children[slot + 1] = root.children[slot]);
+    refuses("root has a parent", &|rows| Node::at_mut(rows, top).parent.0 = 128);
     refuses("parent link", &|rows| Node::at_mut(rows, child).parent.0 ^= 32);
-    refuses("inverted", &|rows| Node::at_mut(rows, 0).low[0][slot] = f32::NAN);
-    refuses("outside its box", &|rows| Node::at_mut(rows, 0).low[0][slot] += 0.01);
+    refuses("inverted", &|rows| Node::at_mut(rows, top).low[0][slot] = f32::NAN);
+    refuses("outside its box", &|rows| Node::at_mut(rows, top).low[0][slot] += 0.01);
     refuses("not finite", &|rows| rows[leaf][0] = f32::INFINITY.to_bits());
     refuses("outside its box", &|rows| rows[leaf][0] = 50f32.to_bits());
 }
@@ -329,4 +324,17 @@ fn whatever_forged_alpha_table_loads_can_be_tested() {
     let (scene, tlas) = model.to_scene().unwrap();
     let host = scene.cpu_tracer(tlas).unwrap();
     assert_eq!(host.trace_with(UP, TraceOptions::default(), |c| model.alpha.judge(c)).0.t, 1.0);
+}
+
+#[test]
+#[cfg(feature = "import")]
+fn a_file_of_the_first_release_opens_whole() {
+    let stored =
+        xrq::model::BuiltModel::from_bytes(include_bytes!("released/hills-v1.xrq")).unwrap();
+    let meshes =
+        xrq::import::from_bytes("hills.obj", include_bytes!("released/hills.obj")).unwrap();
+    let new = meshes.build(&xrq::BuildOptions::offline()).unwrap();
+    assert_eq!(stored.blases[0].primitives().len(), 72);
+    assert_eq!(stored.blases[0].primitives(), new.blases[0].primitives());
+    assert_eq!((stored.instances, stored.tlas_options), (new.instances, new.tlas_options));
 }

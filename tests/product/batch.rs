@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use xrq::glam::{Affine3A, Vec3, Vec4, vec3};
 use xrq::limits::MAX_HITS_PER_RAY;
+use xrq::wgpu;
 use xrq::{
     Aabb, Batch, BatchConfig, BatchHooks, BatchTracer, Blas, Boxes, BuildOptions, Hit, HitStatus,
     Instance, Ray, RayFlags, SceneError, ShaderError, TraceError, TraceOptions, storage_buffer,
@@ -98,7 +99,10 @@ fn bad_buffers_are_named() {
 fn bad_configurations_are_refused() {
     let compose = |config: BatchConfig| BatchTracer::new(&GPU.device, &config);
     for count in [0, MAX_HITS_PER_RAY + 1] {
-        assert_fails!(compose(nearest(count)), TraceError::HitsPerRay { .. });
+        assert_fails!(
+            compose(nearest(count)),
+            TraceError::Shader(xrq::ShaderError::HitsPerRay { .. })
+        );
     }
     let hooked = |name: &str| {
         let hooks = BatchHooks { is_solid: Some(name.to_owned()), ..BatchHooks::default() };

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use crate::rig::skip;
+use crate::skip::skip;
 
 /// The bytes at each path, which has no leading slash.
 pub type Site = HashMap<String, Vec<u8>>;

@@ -312,12 +312,9 @@ fn shader_prints_a_header_that_a_users_text_can_follow() {
         fn tint(q: ptr<function, XboxRayQuery>, colour: ptr<function, vec3f>) {}
         fn f() { var colour: vec3f; shadow_is_blocked(0u, XrqRay(), &colour); }";
     xrq::check_header_version(&format!("{header}{own}")).unwrap();
-    for part in [
-        "@group(2) @binding(3)",
-        "shadow_internal_FLAGS = 0x12u",
-        "shadow_internal_DEPTH = 3u",
-        "subgroupAny",
-    ] {
+    for part in
+        ["@group(2) @binding(3)", "shadow_I_FLAGS = 0x12u", "shadow_I_DEPTH = 3u", "subgroupAny"]
+    {
         assert!(header.contains(part), "{part}");
     }
     assert!(Desk::new().succeed("shader --variant coherent").starts_with("enable subgroups;"));

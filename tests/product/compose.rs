@@ -281,7 +281,27 @@ fn rust_and_wgsl_lay_out_rays_and_hits_alike() {
     }
     assert_eq!(layout("XrqRay"), rust!(Ray: origin, t_min, direction, t_max));
     assert_eq!(
-        layout("XrqBatchHit"),
+        layout("XrqHit"),
         rust!(Hit: t, u, v, instance, geometry, primitive, front_face, status, iterations)
     );
+}
+
+#[test]
+fn a_feature_is_on_only_if_an_entry_point_reaches_it() {
+    let counts = |source: &str| {
+        let shader = compose(&ShaderConfig::default(), source).unwrap();
+        shader.source().contains("XRQ_I_COUNTS_ITERATIONS = true")
+    };
+    let unused =
+        "fn steps() -> u32 { var q: XboxRayQuery; return xrq_current_num_iterations(&q); }";
+    assert!(!counts(&kernel("1", "/* xrq_current_num_iterations(&q) */")));
+    assert!(!counts(&(kernel("1", TRACE) + unused)));
+    assert!(counts(&(kernel("1", "_ = steps();") + unused)));
+    assert!(counts(unused), "with no entry point, any function may run");
+}
+
+#[test]
+fn a_type_that_the_header_needs_as_an_argument_may_not_be_hidden() {
+    let source = format!("const vec4u = 1;\n{}", kernel("1", TRACE));
+    assert_fails!(compose(&ShaderConfig::default(), &source), ShaderError::Clash { line: 1, .. });
 }

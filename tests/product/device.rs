@@ -3,6 +3,7 @@
 use xrq::blocking::{Film, adapter};
 use xrq::glam::Vec3;
 use xrq::model::Camera;
+use xrq::wgpu;
 use xrq::{Batch, BatchConfig, BatchTracer, Readback, SceneError, TraceError};
 
 use crate::rig::*;
@@ -66,17 +67,20 @@ fn a_scene_follows_the_device_that_it_is_prepared_for() {
 /// hands out memory that crashes when written.
 #[test]
 #[cfg(target_os = "linux")]
-fn a_full_device_gives_an_error_and_the_scene_survives() {
+fn on_mesa_22_a_full_device_gives_an_error_and_the_scene_survives() {
     const CAPPED: &str = "XRQ_TEST_IS_CAPPED";
     let info = adapter().unwrap().get_info();
     if info.device_type != wgpu::DeviceType::Cpu || !info.driver_info.starts_with("Mesa 22.") {
-        return say_skipped("only Mesa 22's lavapipe is known to run out of memory safely");
+        return crate::skip::skip("only Mesa 22's lavapipe is known to run out of memory safely");
     }
     if std::env::var_os(CAPPED).is_none() {
         let output = std::process::Command::new("sh")
             .args(["-c", r#"ulimit -v 16000000 && exec "$0" "$@""#])
             .arg(std::env::current_exe().unwrap())
-            .args(["--exact", "device::a_full_device_gives_an_error_and_the_scene_survives"])
+            .args([
+                "--exact",
+                "device::on_mesa_22_a_full_device_gives_an_error_and_the_scene_survives",
+            ])
             .env(CAPPED, "1")
             .output()
             .unwrap();

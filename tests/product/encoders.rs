@@ -3,9 +3,10 @@
 use fastrand::Rng;
 use xrq::blocking::Gpu;
 use xrq::glam::Affine3A;
+use xrq::wgpu;
 use xrq::{
-    Batch, GpuInstance, GpuTriangles, Instance, Scene, SceneError, TlasUpdate, TraceError,
-    storage_buffer,
+    Batch, GpuInstance, GpuTriangles, Instance, LostTree, Scene, SceneError, TlasUpdate,
+    TraceError, storage_buffer,
 };
 
 use crate::rig::*;
@@ -60,6 +61,7 @@ fn work_from_the_callers_buffers_is_named_if_its_encoder_is_dropped() {
 
     scene.refit_from(blas, &[triangle(&high)]).unwrap();
     assert_eq!(lost(&mut scene), "refit_from");
+    assert_eq!(scene.lost_trees(), [LostTree::Refit(blas)]);
     scene.refit_from(blas, &[triangle(&high)]).unwrap();
     assert_eq!(depth(&GPU, &mut scene, tlas), 2.0);
 
@@ -69,6 +71,47 @@ fn work_from_the_callers_buffers_is_named_if_its_encoder_is_dropped() {
     assert_eq!(lost(&mut scene), "set_instances_from");
     scene.set_instances_from(tlas, instances.slice(..), TlasUpdate::Refit).unwrap();
     assert_eq!(depth(&GPU, &mut scene, tlas), 3.0);
+}
+
+#[test]
+fn a_dropped_encoder_does_not_take_with_it_one_that_is_in_flight() {
+    let gpu = open(Default::default());
+    let corners = storage_buffer(&gpu.device, &corners_at(2.0)).unwrap();
+    let (mut scene, _, tlas) = built_on_gpu(&corners);
+    // Until it is submitted, it is as unheard of as one that the GPU has not finished.
+    let building = prepared(&gpu, &mut scene);
+    scene.set_transform(tlas, 0, raised(1.0)).unwrap();
+    drop(prepared(&gpu, &mut scene));
+    let healing = prepared(&gpu, &mut scene);
+    gpu.queue.submit([building.finish(), healing.finish()]);
+    assert_eq!(depth(&gpu, &mut scene, tlas), 3.0);
+}
+
+#[test]
+fn kernels_that_run_without_an_earlier_upload_end_and_damage_no_other_tree() {
+    let gpu = open(Default::default());
+    let corners = storage_buffer(&gpu.device, &corners_at(2.0)).unwrap();
+    for seed in 0..30 {
+        let rng = &mut Rng::with_seed(seed);
+        let (mut scene, blas, kept) = built_on_gpu(&corners);
+        // The new TLAS takes rows that hold another tree's bytes.
+        let old = scene.add_blas(&soup(rng, 300)).unwrap();
+        scene.add_blas(&layers(1)).unwrap();
+        gpu.prepare(&mut scene).unwrap();
+        scene.remove_blas(old).unwrap();
+        let instances: Vec<_> =
+            (0..rng.usize(2..60)).map(|z| Instance::new(blas, raised(z as f32))).collect();
+        let tlas = scene.add_tlas(&instances).unwrap();
+        let held = prepared(&gpu, &mut scene);
+        scene.set_transform(tlas, 0, raised(-1.0)).unwrap();
+        gpu.queue.submit([prepared(&gpu, &mut scene).finish()]);
+        drop(held);
+        assert_eq!(
+            [kept, tlas].map(|tlas| depth(&gpu, &mut scene, tlas)),
+            [2.0, 1.0],
+            "seed {seed}"
+        );
+    }
 }
 
 #[test]
@@ -179,6 +222,13 @@ fn every_holder_of_a_bind_group_can_tell_that_it_is_stale() {
     assert!(!GPU.prepare(&mut scene).unwrap().needs_rebind);
     assert_ne!(scene.bindings_version(), version);
     assert_eq!((trace(&group), trace(&bind(&scene).1)), (0, 2));
+
+    // Nor does it see a TLAS that was removed as the scene grew.
+    let (_, group) = bind(&scene);
+    scene.remove_tlas(tlas).unwrap();
+    scene.add_blas(&layers(1000)).unwrap();
+    GPU.prepare(&mut scene).unwrap();
+    assert_eq!(trace(&group), 0);
 }
 
 #[test]

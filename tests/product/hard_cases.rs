@@ -56,6 +56,7 @@ tests![
     origin_on_a_surface_misses_it,
     road_keeps_small_shadows,
     depth_buffer_ignores_far_geometry,
+    depth_buffer_keeps_what_is_not_traced,
     shared_edge_sweep_never_leaks,
     closed_meshes_never_leak,
 ];

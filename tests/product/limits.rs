@@ -1,6 +1,7 @@
 //! Below wgpu's default limits, each call works or names the limit that it needs.
 
 use xrq::glam::Affine3A;
+use xrq::wgpu;
 use xrq::{
     BatchConfig, BatchHooks, BatchTracer, DeviceWork, GpuTriangles, GpuVertices, Instance,
     RayPipeline, RayPipelineDescriptor, Scene, SceneError, TraceError,

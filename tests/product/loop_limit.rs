@@ -2,6 +2,7 @@
 //! that falls in a search, the search is right or says that it was cut short.
 
 use xrq::glam::{Affine3A, vec3};
+use xrq::wgpu;
 use xrq::{Instance, QueryConfig, ShaderConfig, Variant, compose, storage_buffer, uniform_buffer};
 
 use crate::rig::*;
@@ -143,6 +144,7 @@ fn draw(
         format: wgpu::TextureFormat::Rgba32Uint,
         usage: wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC,
         view_formats: &[],
+        #[cfg(feature = "wgpu-31")]
         texture_binding_view_dimension: None,
     });
     let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {

@@ -1,6 +1,6 @@
 //! The product as its users meet it: scenes, batches, shaders, saved files and the program.
 
-#![cfg(feature = "gpu")]
+#![cfg(any(feature = "wgpu-30", feature = "wgpu-31"))]
 
 mod archive;
 mod backends;
@@ -11,7 +11,10 @@ mod chromium;
 mod cli;
 mod compose;
 mod device;
+#[cfg(all(feature = "eframe", target_os = "linux"))]
+mod eframe;
 mod encoders;
+mod engines;
 mod hard_cases;
 mod large;
 mod limits;
@@ -19,10 +22,16 @@ mod loop_limit;
 mod memory;
 mod misuse;
 mod moving;
+mod raycaster;
 mod recovery;
 mod rig;
 mod scene;
+#[cfg(all(feature = "eframe", target_os = "linux"))]
+#[path = "../common/screen.rs"]
+mod screen;
 mod shaders;
+#[path = "../common/skip.rs"]
+mod skip;
 mod steps;
 mod upload;
 #[cfg(feature = "cli")]

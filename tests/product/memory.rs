@@ -2,9 +2,11 @@
 
 use fastrand::Rng;
 use xrq::blocking::Gpu;
+use xrq::wgpu;
 use xrq::{Instance, Scene};
 
 use crate::rig::*;
+use crate::skip::skip;
 
 const MIB: u64 = 1 << 20;
 

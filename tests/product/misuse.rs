@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use xrq::glam::{Affine3A, Vec3};
+use xrq::wgpu;
 use xrq::{
     Archive, Blas, BuildOptions, GpuInstance, GpuVertices, Instance, InstanceFault, InstanceFlags,
     Positions, QueryConfig, RayFlags, RayPipelineDescriptor, RayType, Scene, SceneError, Shader,

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use xrq::blocking::Gpu;
 use xrq::glam::{Affine3A, Vec3};
 use xrq::model::Model;
+use xrq::wgpu;
 use xrq::{
     Archive, Batch, Blas, BlasHandle, BuildError, BuildOptions, GpuInstance, GpuTriangles,
     GpuVertices, Instance, Positions, Scene, SceneError, TlasHandle, TlasUpdate, Triangles,

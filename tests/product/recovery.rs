@@ -2,6 +2,7 @@
 
 use xrq::blocking::Gpu;
 use xrq::glam::{Affine3A, Vec3};
+use xrq::wgpu;
 use xrq::{
     GpuInstance, GpuTriangles, GpuVertices, Instance, Positions, Scene, SceneError, TlasOptions,
     TlasUpdate, TraceError, storage_buffer,

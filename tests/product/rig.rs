@@ -1,6 +1,5 @@
 //! The device, tracers and small scenes that the tests share.
 
-use std::io::Write;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
@@ -8,6 +7,7 @@ use xrq::blocking::{Gpu, adapter};
 use xrq::doctor::Doctor;
 use xrq::glam::{Affine3A, Quat, Vec2, Vec3, vec3};
 use xrq::model::{AlphaImage, AlphaMask, Mesh, Model, Part, Placement, Wrap};
+use xrq::wgpu;
 use xrq::{
     Batch, BatchConfig, BatchTracer, Blas, BlasHandle, BuildOptions, GpuTriangles, GpuVertices,
     Hit, Instance, Ray, Scene, TlasHandle, TraceOptions, Triangles, Variant,
@@ -63,17 +63,6 @@ pub fn assert_same(found: &[Hit], expected: &[Hit]) {
         let is_near = a.t == b.t || (a.t - b.t).abs() <= 1e-4 * b.t.max(1.0);
         assert!(name(a) == name(b) && is_near, "hit {index} is {a:?}, not {b:?}");
     }
-}
-
-/// Says that a test is skipped, unless `XRQ_REQUIRE_ALL` forbids that.
-pub fn skip(why: &str) {
-    assert!(std::env::var_os("XRQ_REQUIRE_ALL").is_none(), "XRQ_REQUIRE_ALL is set, but {why}");
-    say_skipped(why);
-}
-
-pub fn say_skipped(why: &str) {
-    // The test runner would swallow `eprintln`.
-    std::io::stderr().write_all(format!("SKIPPED: {why}\n").as_bytes()).unwrap();
 }
 
 pub fn corners_at(z: f32) -> [Vec3; 3] {

@@ -119,7 +119,7 @@ fn library_shaders(target: Target) -> Vec<(String, String)> {
 
 fn program_shaders(target: Target) -> Vec<(String, String)> {
     let plain = QueryConfig::default;
-    let bench = "const WORKGROUP_SIZE = 64; const USES_LOOP = true;
+    let bench = "const WORKGROUP_SIZE = 64;
         fn judge(q: ptr<function, XboxRayQuery>) {}";
     let alpha = || plain().with_any_hit("xrq_alpha_test");
     let filmed =
@@ -136,7 +136,18 @@ fn program_shaders(target: Target) -> Vec<(String, String)> {
         ("doctor", composed(target, [plain()], &[source!("shaders/kernels/doctor.wgsl")])),
         ("depth", composed(target, [plain()], &[source!("shaders/kernels/doctor_depth.wgsl")])),
         ("unpack", composed(target, [plain()], &[source!("shaders/hardware/unpack.wgsl")])),
-        ("bench", composed(target, [plain()], &[source!("src/bin/xrq/bench/kernel.wgsl"), bench])),
+        (
+            "bench",
+            composed(
+                target,
+                [plain()],
+                &[
+                    source!("src/bin/xrq/bench/kernel.wgsl"),
+                    source!("src/bin/xrq/bench/loop.wgsl"),
+                    bench,
+                ],
+            ),
+        ),
         ("render", filmed(vec![alpha()], source!("shaders/kernels/render.wgsl"))),
         ("ao", filmed(vec![alpha()], source!("examples/ao/ao.wgsl"))),
         (
@@ -144,6 +155,14 @@ fn program_shaders(target: Target) -> Vec<(String, String)> {
             filmed(
                 vec![QueryConfig::named("camera"), shadow()],
                 source!("examples/shadows/shadows.wgsl"),
+            ),
+        ),
+        (
+            "eframe",
+            composed(
+                target,
+                [alpha()],
+                &[source!("examples/eframe/eframe.wgsl"), AlphaTable::WGSL],
             ),
         ),
         ("raster", composed(target, [plain()], &[source!("examples/raster/raster.wgsl")])),
@@ -180,4 +199,18 @@ fn pipeline_shaders(target: Target) -> Vec<(String, String)> {
     ];
     shaders.push(("indirect rays".to_owned(), indirect.concat()));
     shaders
+}
+
+#[test]
+fn no_shader_keeps_a_placeholder_or_a_spelling_that_a_composer_refuses() {
+    let placeholders =
+        ["QUERY_", "STORAGE_", "WHICH", "INITIALIZE_", "NAME_", "PAYLOAD", "CALLER_", "REPLAY_"];
+    for (name, source) in [all(Target::Native), on_hardware()].concat() {
+        let code = source.lines().map(|line| line.split("//").next().unwrap());
+        for word in code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')) {
+            let is_left = placeholders.iter().any(|placeholder| word.starts_with(placeholder));
+            let is_hex_float = word.starts_with("0x1p") && name != "update";
+            assert!(!is_left && !is_hex_float && !word.contains("__"), "{name}: {word}");
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! What `Scene::prepare` sends, and when.
 
 use fastrand::Rng;
+use xrq::wgpu;
 use xrq::{Batch, Instance, Scene, SceneError, TraceError};
 
 use crate::rig::*;

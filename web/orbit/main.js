@@ -1,7 +1,7 @@
 // Turns the page's events into calls to the viewer, and draws its frames.
 
 import { canvas, fail, progress, say, variant } from "./page.js";
-import init, { Stage, Viewer } from "./pkg/orbit.js";
+import init, { Exhibit, Viewer } from "./pkg/orbit.js";
 
 /** The picture is left alone after this many samples. */
 const SAMPLES = 256;
@@ -14,7 +14,7 @@ if (!navigator.gpu) {
   throw new Error("This page needs WebGPU, which browsers offer only over HTTPS or on localhost.");
 }
 await init();
-export const viewer = await Viewer.open(canvas, await Stage.builtIn());
+export const viewer = await Viewer.open(canvas, await Exhibit.builtIn());
 say(viewer.summary());
 
 variant.addEventListener("change", () => {
@@ -56,7 +56,7 @@ addEventListener("drop", async (event) => {
   progress.hidden = false;
   try {
     const contents = await Promise.all(files.map(async (file) => new Uint8Array(await file.arrayBuffer())));
-    viewer.show(await Stage.load(files.map((file) => file.name), contents));
+    viewer.show(await Exhibit.load(files.map((file) => file.name), contents));
     say(viewer.summary());
   } catch (error) {
     fail(error);

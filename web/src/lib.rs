@@ -2,13 +2,13 @@
 //! page's events, and calls what is exported here.
 
 mod picture;
-mod stage;
+mod exhibit;
 
 use std::sync::Arc;
 
 use js_sys::Promise;
 use picture::Picture;
-use stage::Stage;
+use exhibit::Exhibit;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::HtmlCanvasElement;
@@ -42,7 +42,7 @@ pub struct Viewer {
     device: wgpu::Device,
     queue: wgpu::Queue,
     picture: Picture,
-    stage: Stage,
+    exhibit: Exhibit,
     shader: Shader,
     pipeline: wgpu::ComputePipeline,
 }
@@ -50,7 +50,7 @@ pub struct Viewer {
 #[wasm_bindgen]
 impl Viewer {
     /// Opens a device for `canvas`.
-    pub async fn open(canvas: HtmlCanvasElement, mut stage: Stage) -> Result<Viewer, JsError> {
+    pub async fn open(canvas: HtmlCanvasElement, mut exhibit: Exhibit) -> Result<Viewer, JsError> {
         std::panic::set_hook(Box::new(|panic| fail(&panic.to_string())));
         let instance = wgpu::Instance::default();
         let adapter = instance.request_adapter(&Default::default()).await?;
@@ -68,14 +68,14 @@ impl Viewer {
         let surface = instance.create_surface(wgpu::SurfaceTarget::Canvas(canvas))?;
         let picture = Picture::new(&adapter, &device, surface, size)?;
         let (shader, pipeline) = compile(&device, Variant::default())?;
-        stage.upload(&device, &queue, &shader, &pipeline)?;
-        Ok(Self { device, queue, picture, stage, shader, pipeline })
+        exhibit.upload(&device, &queue, &shader, &pipeline)?;
+        Ok(Self { device, queue, picture, exhibit, shader, pipeline })
     }
 
     /// Shows another scene. On an error the old one stays.
-    pub fn show(&mut self, mut stage: Stage) -> Result<(), JsError> {
-        stage.upload(&self.device, &self.queue, &self.shader, &self.pipeline)?;
-        (self.stage, self.picture.samples) = (stage, 0);
+    pub fn show(&mut self, mut exhibit: Exhibit) -> Result<(), JsError> {
+        exhibit.upload(&self.device, &self.queue, &self.shader, &self.pipeline)?;
+        (self.exhibit, self.picture.samples) = (exhibit, 0);
         Ok(())
     }
 
@@ -90,7 +90,7 @@ impl Viewer {
             _ => return Err(JsError::new(&format!("there is no variant {name:?}"))),
         };
         let (shader, pipeline) = compile(&self.device, variant)?;
-        self.stage.upload(&self.device, &self.queue, &shader, &pipeline)?;
+        self.exhibit.upload(&self.device, &self.queue, &shader, &pipeline)?;
         (self.shader, self.pipeline, self.picture.samples) = (shader, pipeline, 0);
         Ok(())
     }
@@ -102,12 +102,12 @@ impl Viewer {
 
     /// The size of the scene, and any warning about the shader.
     pub fn summary(&self) -> String {
-        [std::slice::from_ref(&self.stage.summary), self.shader.warnings()].concat().join("; ")
+        [std::slice::from_ref(&self.exhibit.summary), self.shader.warnings()].concat().join("; ")
     }
 
     /// Turns the camera about its target by these angles, and multiplies its distance.
     pub fn orbit(&mut self, across: f32, up: f32, zoom: f32) {
-        self.stage.orbit(Vec2::new(across, up), zoom);
+        self.exhibit.orbit(Vec2::new(across, up), zoom);
         self.picture.samples = 0;
     }
 
@@ -118,8 +118,8 @@ impl Viewer {
 
     /// Adds a sample to each pixel, and gives a promise that the GPU has done so.
     pub fn draw(&mut self) -> Result<Promise, JsError> {
-        let Self { device, queue, picture, stage, shader, pipeline } = self;
-        picture.draw(device, queue, stage, shader, pipeline)
+        let Self { device, queue, picture, exhibit, shader, pipeline } = self;
+        picture.draw(device, queue, exhibit, shader, pipeline)
     }
 
     /// The camera rays and hits of some pixels, in 16 words each: the shader's `Pixel`.

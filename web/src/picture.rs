@@ -6,7 +6,7 @@ use wasm_bindgen_futures::{JsFuture, future_to_promise};
 use xrq::glam::Vec3;
 use xrq::{Readback, Shader, wgpu};
 
-use crate::stage::Stage;
+use crate::exhibit::Exhibit;
 use crate::turn;
 
 /// The size of the shader's `Pixel`.
@@ -19,7 +19,7 @@ struct Frame {
     across: Vec3,
     down: Vec3,
     lamp: Vec3,
-    reach: f32,
+    distance: f32,
     tlas: u32,
     sample: u32,
 }
@@ -59,7 +59,7 @@ impl Picture {
         &mut self,
         device: &wgpu::Device,
         queue: &wgpu::Queue,
-        stage: &Stage,
+        exhibit: &Exhibit,
         shader: &Shader,
         pipeline: &wgpu::ComputePipeline,
     ) -> Result<Promise, JsError> {
@@ -67,7 +67,7 @@ impl Picture {
         else {
             return Err(JsError::new("the canvas was lost"));
         };
-        let Stage { scene, tlas, camera, lamp, reach, .. } = stage;
+        let Exhibit { scene, tlas, camera, lamp, distance, .. } = exhibit;
         let [corner, across, down] = camera.pixel_axes(self.size);
         let frame = Frame {
             eye: camera.eye,
@@ -75,7 +75,7 @@ impl Picture {
             across,
             down,
             lamp: *lamp,
-            reach: *reach,
+            distance: *distance,
             tlas: tlas.id(),
             sample: self.samples,
         };
@@ -92,7 +92,7 @@ impl Picture {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         pass.set_pipeline(pipeline);
         pass.set_bind_group(0, &group, &[]);
-        pass.set_bind_group(1, stage.alpha_group.as_ref(), &[]);
+        pass.set_bind_group(1, exhibit.alpha_group.as_ref(), &[]);
         pass.dispatch_workgroups(self.size[0].div_ceil(8), self.size[1].div_ceil(8), 1);
         drop(pass);
         queue.submit([encoder.finish()]);

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use xrq::batch::{Contents, Engine};
 
-use crate::load::{Contents, Device, Source};
+use crate::load::SceneFile;
 use crate::options::{Builder, check_output};
 
 #[derive(clap::Args)]
@@ -21,16 +22,16 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     check_output(&arguments.out, [&*arguments.scene])?;
-    let source = Source::read(Some(&arguments.scene))?;
-    let has_meshes = matches!(source.contents, Contents::Meshes(_));
-    ensure!(has_meshes, "{}: it is already built; give the scene that it came from", source.name);
-    let loaded = source.build(arguments.builder, None, &Device::default())?;
-    let (triangles, bytes) = (loaded.model.triangle_count(), loaded.scene.size_bytes());
-    loaded.model.save(&arguments.out)?;
+    let file = SceneFile::read(Some(&arguments.scene))?;
+    let has_meshes = matches!(file.contents, Contents::Meshes(_));
+    ensure!(has_meshes, "{}: it is already built; give the scene that it came from", file.name);
+    let built = file.raycaster(arguments.builder.for_engine(Engine::Cpu))?;
+    let (triangles, bytes, time) =
+        (built.model().triangle_count(), built.scene().0.size_bytes(), built.build_time());
+    built.into_model().save(&arguments.out)?;
     eprintln!(
-        "{}: {triangles} triangles, {bytes} bytes on the GPU, built in {:.2?}",
-        arguments.out.display(),
-        loaded.build_time
+        "{}: {triangles} triangles, {bytes} bytes on the GPU, built in {time:.2?}",
+        arguments.out.display()
     );
     Ok(())
 }

@@ -3,12 +3,10 @@
 use anyhow::Result;
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
 use rayon::prelude::*;
-use xrq::blocking::Gpu;
+use xrq::batch::Raycaster;
 use xrq::glam::Vec2;
-use xrq::{Batch, BatchConfig, BatchHooks, BatchTracer, Hit, HitStatus, Ray, TraceOptions};
+use xrq::{Hit, HitStatus, TraceOptions};
 
-use crate::load::{Loaded, print_warnings};
-use crate::options::QueryOptions;
 use crate::shading::Shot;
 
 const RAYS_PER_BAND: u32 = 1 << 20;
@@ -25,36 +23,6 @@ pub fn colour(steps: u32, top: u32) -> [u8; 3] {
     colorous::INFERNO.eval_continuous(f64::from(steps) / f64::from(top.max(1))).as_array()
 }
 
-/// Counts steps on the GPU.
-pub struct Counter {
-    gpu: Gpu,
-    tracer: BatchTracer,
-    alpha: wgpu::BindGroup,
-}
-
-impl Counter {
-    pub fn new(gpu: &Gpu, query: QueryOptions, loaded: &Loaded) -> Result<Self> {
-        let config = BatchConfig {
-            variant: query.config().variant,
-            stack_size: query.stack_size,
-            hooks: BatchHooks::alpha(),
-            ..BatchConfig::default()
-        };
-        if loaded.backend != xrq::Backend::Software {
-            eprintln!("warning: a heat map is traced in software, since hardware counts no steps");
-        }
-        let tracer = gpu.checked(|| BatchTracer::new(&gpu.device, &config))?;
-        print_warnings(tracer.shader());
-        let alpha = loaded.model.alpha.bind_group(&gpu.device, &tracer.hook_layout())?;
-        Ok(Self { gpu: gpu.clone(), tracer, alpha })
-    }
-
-    fn trace(&self, loaded: &mut Loaded, rays: &[Ray]) -> Result<Vec<Hit>> {
-        let batch = Batch { hook_bindings: Some(&self.alpha), ..Batch::new(loaded.on_gpu().1) };
-        Ok(self.gpu.trace(&self.tracer, loaded.on_gpu_mut(), &batch, rays)?)
-    }
-}
-
 pub struct HeatMap {
     width: usize,
     steps: Vec<u32>,
@@ -62,29 +30,22 @@ pub struct HeatMap {
 }
 
 impl HeatMap {
-    /// Traces a ray through the middle of each pixel: with `counter`, or else on the host.
+    /// Traces a ray through the middle of each pixel.
     pub fn new(
-        counter: Option<&Counter>,
-        loaded: &mut Loaded,
+        raycaster: &mut Raycaster,
         shot: &Shot,
         mut progress: impl FnMut(f32),
     ) -> Result<Self> {
+        // A limit, even one that no ray meets, keeps the search off hardware, which counts no steps.
+        let options = TraceOptions { max_iterations: Some(u32::MAX), ..TraceOptions::default() };
         let [width, height] = shot.size;
         let (pixels, through) = (width * height, shot.camera.rays(shot.size));
         let ray = |pixel| through(Vec2::new((pixel % width) as f32, (pixel / width) as f32) + 0.5);
         let mut map = Self { width: width as usize, steps: Vec::new(), cut_short: 0 };
         for first in (0..pixels).step_by(RAYS_PER_BAND as usize) {
             let rays: Vec<_> = (first..pixels.min(first + RAYS_PER_BAND)).map(ray).collect();
-            let hits = match counter {
-                Some(counter) => counter.trace(loaded, &rays)?,
-                None => {
-                    let (tracer, alpha) =
-                        (loaded.scene.cpu_tracer(loaded.tlas)?, &loaded.model.alpha);
-                    let trace =
-                        |ray| tracer.trace_with(ray, TraceOptions::default(), |c| alpha.judge(c));
-                    rays.into_par_iter().map(|ray| trace(ray).0).collect()
-                }
-            };
+            let mut hits = vec![Hit::MISS; rays.len()];
+            raycaster.trace_local(&rays, &options, None, &mut hits)?;
             map.steps.extend(hits.iter().map(|hit| hit.iterations));
             map.cut_short +=
                 hits.iter().filter(|hit| hit.status() == HitStatus::CutShort).count() as u64;

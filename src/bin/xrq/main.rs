@@ -7,7 +7,6 @@ mod heat;
 mod inspect;
 mod load;
 mod options;
-mod packed;
 mod progress;
 mod render;
 mod sampling;

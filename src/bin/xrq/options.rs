@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use xrq::QueryConfig;
+use xrq::batch::{Engine, Raycaster, RaycasterOptions, TreeBuilder};
+use xrq::blocking::Gpu;
 use xrq::glam::{DVec3, Vec3};
 use xrq::limits::MAX_STACK_ENTRIES;
 use xrq::model::Camera;
-
-use crate::load::Loaded;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Variant {
@@ -41,15 +41,14 @@ pub enum Backend {
     Best,
 }
 
-impl Backend {
-    /// `None` for the host's tracer.
-    pub fn on_gpu(self) -> Option<xrq::Backend> {
-        match self {
-            Self::Software => Some(xrq::Backend::Software),
-            Self::Cpu => None,
-            Self::Hardware => Some(xrq::Backend::Hardware),
-            Self::Best => Some(xrq::Backend::Best),
-        }
+impl Builder {
+    /// The options of a raycaster that has this builder and `engine`.
+    pub fn for_engine(self, engine: Engine) -> RaycasterOptions<'static> {
+        RaycasterOptions::default().with_engine(engine).with_builder(match self {
+            Self::Runtime => TreeBuilder::Runtime,
+            Self::Offline => TreeBuilder::Offline,
+            Self::Gpu => TreeBuilder::Gpu,
+        })
     }
 }
 
@@ -73,6 +72,10 @@ impl QueryOptions {
         };
         QueryConfig { variant, stack_size: self.stack_size, ..QueryConfig::default() }
     }
+
+    pub fn apply(&self, raycaster: &mut Raycaster) {
+        raycaster.set_variant(self.config().variant, self.stack_size);
+    }
 }
 
 #[derive(Args, Clone, Copy, Debug)]
@@ -85,6 +88,21 @@ pub struct TracerOptions {
     pub backend: Backend,
     #[command(flatten)]
     pub query: QueryOptions,
+}
+
+impl TracerOptions {
+    pub fn raycaster(&self) -> Result<RaycasterOptions<'static>> {
+        let engine = match self.backend {
+            Backend::Software => return Ok(self.builder.for_engine(Engine::Software)),
+            Backend::Cpu => return Ok(self.builder.for_engine(Engine::Cpu)),
+            Backend::Hardware => Engine::Hardware,
+            Backend::Best => Engine::Auto,
+        };
+        // SAFETY: this is consent to a feature that may have faults, which only `--backend` turns on.
+        let gpu =
+            Gpu::for_backend(xrq::Backend::Best, unsafe { wgpu::ExperimentalFeatures::enabled() })?;
+        Ok(self.builder.for_engine(engine).with_gpu(gpu))
+    }
 }
 
 #[derive(Args, Clone, Copy, Debug)]
@@ -107,12 +125,12 @@ fn point(text: &str) -> Result<DVec3> {
 }
 
 impl CameraOptions {
-    pub fn camera(&self, loaded: &Loaded) -> Result<Camera> {
-        let bounds = loaded.scene.bounds(loaded.tlas)?;
-        let mut camera = loaded.model.camera.unwrap_or_else(|| Camera::framing(bounds));
+    pub fn camera(&self, raycaster: &Raycaster) -> Result<Camera> {
+        let bounds = raycaster.bounds();
+        let mut camera = raycaster.model().camera.unwrap_or_else(|| Camera::framing(bounds));
         if self.eye.is_some() || self.target.is_some() {
             let local = |point: Option<DVec3>, default: Vec3| {
-                point.map_or(default, |p| (p - loaded.model.origin).as_vec3())
+                point.map_or(default, |p| (p - raycaster.origin()).as_vec3())
             };
             let aimed =
                 Camera::looking(local(self.eye, camera.eye), local(self.target, bounds.centre()));

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use xrq::AtomicFile;
+use xrq::batch::Engine;
 use xrq::limits::MAX_PICTURE_SIDE;
 
-use crate::heat::{self, HeatMap};
-use crate::load::{Device, load};
+use crate::heat::HeatMap;
+use crate::load::load;
 use crate::options::{CameraOptions, TracerOptions, check_output};
 use crate::progress::Progress;
 use crate::shading::{Lighting, Mode, Shaded, Shot, shade_on_cpu};
@@ -59,36 +60,26 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let named = image::ImageFormat::from_path(&arguments.out).unwrap_or(format);
     ensure!(named == format, "{}: pictures are written as PNG", name());
     let mut file = AtomicFile::create(&arguments.out).with_context(name)?;
-    let device = Device::for_backend(arguments.tracer.backend);
-    let mut loaded = load(arguments.scene.as_deref(), arguments.tracer.builder, &device)?;
-    let shot = Shot { camera: arguments.camera.camera(&loaded)?, size, samples };
-    let backend = arguments.tracer.backend.on_gpu();
-    let gpu = backend.map(|_| device.gpu()).transpose()?;
-    if let Some((gpu, backend)) = gpu.zip(backend) {
-        loaded.upload(gpu, backend)?;
-    }
+    let mut raycaster = load(arguments.scene.as_deref(), &arguments.tracer)?;
+    let shot = Shot { camera: arguments.camera.camera(&raycaster)?, size, samples };
 
     let bar = Progress::new("rendering");
     let progress = |fraction| bar.set(fraction);
     let (picture, cut_short) = if mode == Mode::Heat {
-        let counter = gpu.map(|gpu| heat::Counter::new(gpu, query, &loaded)).transpose()?;
-        let map = HeatMap::new(counter.as_ref(), &mut loaded, &shot, progress)?;
+        let map = HeatMap::new(&mut raycaster, &shot, progress)?;
         drop(bar);
         eprintln!("{}", map.summary());
         (map.picture(heat_max.unwrap_or_else(|| map.suitable_top())), map.cut_short)
     } else {
-        let lighting = Lighting::new(mode, &loaded, shot.camera)?;
-        match gpu {
-            Some(gpu) => Shaded::new(gpu, query, &loaded)?.expose(
-                &mut loaded,
-                &lighting,
-                &shot,
-                0,
-                progress,
-            )?,
-            None => shade_on_cpu(&loaded, &lighting, &shot, progress)?,
+        let lighting = Lighting::new(mode, &raycaster, shot.camera);
+        match raycaster.engine() {
+            Engine::Cpu => shade_on_cpu(&raycaster, &lighting, &shot, progress),
+            _ => {
+                Shaded::new(query, &raycaster)?.expose(&raycaster, &lighting, &shot, 0, progress)?
+            }
         }
     };
+    raycaster.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     if cut_short > 0 {
         eprintln!(
             "warning: {cut_short} rays were cut short, so some pixels are wrong; `--backend cpu` has no \

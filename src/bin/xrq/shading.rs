@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::Result;
 use encase::ShaderType;
 use rayon::prelude::*;
-use xrq::blocking::{Film, Gpu};
+use xrq::batch::{Engine, Raycaster};
+use xrq::blocking::Film;
 use xrq::glam::{Vec2, Vec3, vec3};
 use xrq::model::{AlphaTable, Camera};
-use xrq::{HitStatus, Ray, RayFlags, Shader, ShaderConfig, TraceOptions};
+use xrq::{Backend, HitStatus, Ray, RayFlags, Shader, ShaderConfig, TraceOptions};
 
-use crate::load::{Loaded, print_warnings};
+use crate::load::{on_gpu, print_warnings};
 use crate::options::QueryOptions;
 use crate::sampling::{cosine_direction, random_pair, sphere_direction};
 
@@ -54,37 +55,42 @@ pub struct Lighting {
 }
 
 impl Lighting {
-    pub fn new(mode: Mode, loaded: &Loaded, camera: Camera) -> Result<Self> {
-        let tracer = loaded.scene.cpu_tracer(loaded.tlas)?;
+    pub fn new(mode: Mode, raycaster: &Raycaster, camera: Camera) -> Self {
+        let tracer = raycaster.cpu_tracer();
         let light = camera.key_light(&tracer);
         let [sky, ambient, lamp] = match mode {
             Mode::Ao => [Vec3::ONE, Vec3::splat(0.02), Vec3::splat(0.85)],
             Mode::Shadow => [vec3(0.45, 0.62, 0.9), vec3(0.07, 0.09, 0.14), vec3(0.9, 0.8, 0.65)],
             _ => [Vec3::splat(0.01); 3],
         };
-        Ok(Self {
+        Self {
             light,
             light_radius: light.distance(camera.eye) * 0.02,
             occlusion_radius: camera.focus_distance(&tracer) * 0.25,
-            tlas: loaded.on_gpu().1.id(),
+            tlas: raycaster.on_gpu().map_or(0, |(.., tlas)| tlas.id()),
             mode: mode as u32,
             sky,
             ambient,
             lamp,
-        })
+        }
     }
 }
 
 /// `render.wgsl`, compiled for one variant and one model's alpha table.
 pub struct Shaded {
-    gpu: Gpu,
     shader: Shader,
     pipeline: wgpu::ComputePipeline,
     alpha: wgpu::BindGroup,
 }
 
 impl Shaded {
-    pub fn new(gpu: &Gpu, query: QueryOptions, loaded: &Loaded) -> Result<Self> {
+    pub fn new(query: QueryOptions, raycaster: &Raycaster) -> Result<Self> {
+        let (gpu, ..) = on_gpu(raycaster)?;
+        let backend = if raycaster.engine() == Engine::Hardware {
+            Backend::Hardware
+        } else {
+            Backend::Software
+        };
         let query = query
             .config()
             .with_any_hit("xrq_alpha_test")
@@ -92,27 +98,27 @@ impl Shaded {
         let source =
             [include_str!("../../../shaders/kernels/render.wgsl"), Film::WGSL, AlphaTable::WGSL]
                 .concat();
-        let config = ShaderConfig::for_device(&gpu.device).with_backend(loaded.backend);
+        let config = ShaderConfig::for_device(&gpu.device).with_backend(backend);
         let shader = xrq::compose(&config.with_queries([query]), &source)?;
         print_warnings(&shader);
         Ok(gpu.checked(|| {
             let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
             let layout = pipeline.get_bind_group_layout(1);
-            let alpha = loaded.model.alpha.bind_group(&gpu.device, &layout)?;
-            Ok(Self { gpu: gpu.clone(), shader, pipeline, alpha })
+            let alpha = raycaster.model().alpha.bind_group(&gpu.device, &layout)?;
+            Ok(Self { shader, pipeline, alpha })
         })?)
     }
 
     pub fn expose(
         &self,
-        loaded: &mut Loaded,
+        raycaster: &Raycaster,
         lighting: &Lighting,
         shot: &Shot,
         first_sample: u32,
         progress: impl FnMut(f32),
     ) -> Result<Picture> {
-        let Self { gpu, shader, pipeline, alpha } = self;
-        gpu.prepare(loaded.on_gpu_mut())?;
+        let Self { shader, pipeline, alpha } = self;
+        let (gpu, scene, _) = on_gpu(raycaster)?;
         Ok(gpu.checked(|| {
             let film = Film::new(gpu, shot.camera, shot.size)?.starting_at(first_sample);
             let lighting = xrq::uniform_buffer(&gpu.device, lighting)?;
@@ -120,7 +126,7 @@ impl Shaded {
             let own = [lighting.as_entire_binding(), cut_short.as_entire_binding()];
             let resources = film.resources().into_iter().chain(own);
             let layout = pipeline.get_bind_group_layout(0);
-            let groups = [loaded.on_gpu().0.bind_group(shader, &layout, resources)?, alpha.clone()];
+            let groups = [scene.bind_group(shader, &layout, resources)?, alpha.clone()];
             let picture = film.expose(pipeline, &groups, shot.samples, progress)?;
             Ok((picture, gpu.read::<u32>(&cut_short)?[0].into()))
         })?)
@@ -133,15 +139,15 @@ fn instance_colour(index: u32) -> Vec3 {
 }
 
 pub fn shade_on_cpu(
-    loaded: &Loaded,
+    raycaster: &Raycaster,
     lighting: &Lighting,
     shot: &Shot,
     mut progress: impl FnMut(f32),
-) -> Result<Picture> {
-    let tracer = loaded.scene.cpu_tracer(loaded.tlas)?;
-    let cut_short = AtomicU64::new(0);
+) -> Picture {
+    let tracer = raycaster.cpu_tracer();
+    let (alpha, cut_short) = (&raycaster.model().alpha, AtomicU64::new(0));
     let trace = |ray, options| {
-        let (hit, committed) = tracer.trace_with(ray, options, |hit| loaded.model.alpha.judge(hit));
+        let (hit, committed) = tracer.trace_with(ray, options, |hit| alpha.judge(hit));
         if hit.status() == HitStatus::CutShort {
             cut_short.fetch_add(1, Ordering::Relaxed);
         }
@@ -188,5 +194,5 @@ pub fn shade_on_cpu(
         }));
         progress(y as f32 / height as f32);
     }
-    Ok((picture, cut_short.into_inner()))
+    (picture, cut_short.into_inner())
 }

@@ -59,7 +59,7 @@ impl BatchTracer {
     pub fn new(device: &wgpu::Device, config: &BatchConfig) -> Result<Self, TraceError> {
         let shader = config.compose(ShaderConfig::for_device(device))?;
         needs::check(DeviceWork::Batches.name(), shader.needs, &device.limits())?;
-        let pipeline = shader.create_compute_pipeline(device, "xrq__batch_main");
+        let pipeline = shader.create_compute_pipeline(device, "xrq_i_batch_main");
         Ok(Self {
             device: device.clone(),
             shader,

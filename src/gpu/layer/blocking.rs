@@ -169,24 +169,45 @@ impl Gpu {
         tracer: &BatchTracer,
         scene: &mut Scene,
         batch: &Batch<'_>,
-        mut rays: &[Ray],
+        rays: &[Ray],
     ) -> Result<Vec<Hit>, TraceError> {
+        let mut hits = vec![Hit::MISS; rays.len() * tracer.hits_per_ray() as usize];
         self.prepare(scene)?;
-        let hits_per_ray = tracer.hits_per_ray() as usize;
-        let mut hits = Vec::with_capacity(rays.len() * hits_per_ray);
-        let mut pace = Pace::new(1 << 12, tracer.rays_per_dispatch() as usize);
+        self.trace_into(tracer, scene, batch, rays, &mut hits, &mut tracer.pace()).map(|()| hits)
+    }
+
+    /// As `trace`, for a scene that is prepared, into exactly as many `hits` as there will be.
+    pub(crate) fn trace_into(
+        &self,
+        tracer: &BatchTracer,
+        scene: &Scene,
+        batch: &Batch<'_>,
+        mut rays: &[Ray],
+        mut hits: &mut [Hit],
+        pace: &mut Pace,
+    ) -> Result<(), TraceError> {
         while let Some(chunk) =
             rays.split_off(..pace.size().min(rays.len())).filter(|chunk| !chunk.is_empty())
         {
-            hits.append(&mut pace.time(|| {
-                self.receive(|encoder| tracer.record_slice(encoder, scene, batch, chunk))
-            })?);
+            let trace =
+                || self.receive(|encoder| tracer.record_slice(encoder, scene, batch, chunk));
+            // The time of a smaller chunk says nothing of how long a full one takes.
+            let found = if chunk.len() == pace.size() { pace.time(trace) } else { trace() }?;
+            hits.split_off_mut(..found.len())
+                .expect("the caller counted them")
+                .copy_from_slice(&found);
         }
-        Ok(hits)
+        Ok(())
     }
 
     fn wait(&self) -> Result<(), TraceError> {
         self.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(TraceError::device)
+    }
+}
+
+impl BatchTracer {
+    pub(crate) fn pace(&self) -> Pace {
+        Pace::new(1 << 12, self.rays_per_dispatch() as usize)
     }
 }
 

@@ -40,8 +40,28 @@ impl Drop for Reporter {
 
 struct Entry<T> {
     receipt: wgpu::Buffer,
+    number: u64,
+    /// Whether its receipt tells that the upload before it ran. One that makes up for others cannot.
+    vouches: bool,
     fate: SharedFate,
     contents: T,
+}
+
+impl<T> Entry<T> {
+    fn has_failed(&self) -> bool {
+        self.fate.get().is_some_and(|&fate| fate != Fate::InOrder)
+    }
+
+    fn has_run(&self) -> bool {
+        self.fate.get().is_some_and(|&fate| fate != Fate::NeverRan)
+    }
+}
+
+/// The numbers of the next upload, and of the first that is not known to have run.
+#[derive(Clone, Copy)]
+pub(crate) struct Progress {
+    pub next: u64,
+    pub first_open: u64,
 }
 
 /// What must be sent again.
@@ -116,14 +136,34 @@ impl<T> Ledger<T> {
             });
             drop(reporter);
         });
-        self.open.push_back(Entry { receipt, fate, contents });
+        self.open.push_back(Entry { receipt, number, vouches: needs_previous, fate, contents });
         Ok(())
     }
 
     /// Whether an upload is known to have gone wrong, and has not been made up for.
     pub fn is_broken(&self) -> bool {
-        let has_failed = |entry: &Entry<T>| entry.fate.get().is_some_and(|&f| f != Fate::InOrder);
-        self.is_starting_over || self.has_late_write_off() || self.open.iter().any(has_failed)
+        self.is_starting_over || self.has_late_write_off() || self.first_to_make_up().is_some()
+    }
+
+    /// Where in `open` the uploads start that cannot be counted on. Those before a dropped one may
+    /// just be in flight, unless a later one has overtaken them.
+    fn first_to_make_up(&self) -> Option<usize> {
+        let unheard = self.open.iter().position(|entry| entry.fate.get().is_none());
+        let is_overtaken = |&first: &usize| {
+            self.open
+                .range(first..)
+                .any(|later| later.has_run() && (later.has_failed() || !later.vouches))
+        };
+        unheard
+            .filter(is_overtaken)
+            .into_iter()
+            .chain(self.open.iter().position(Entry::has_failed))
+            .min()
+    }
+
+    pub fn progress(&self) -> Progress {
+        let next = self.number + 1;
+        Progress { next, first_open: self.open.front().map_or(next, |entry| entry.number) }
     }
 
     fn has_late_write_off(&self) -> bool {
@@ -153,12 +193,10 @@ impl<T> Ledger<T> {
             is_late |= fate == Some(&Fate::Late);
             fate.is_none()
         });
-        if !is_late && !self.is_broken() {
-            return None;
-        }
+        let first = if is_late { 0 } else { self.first_to_make_up()? };
         self.is_starting_over = true;
         let mut uploads = Vec::new();
-        for Entry { fate, contents, .. } in self.open.drain(..) {
+        for Entry { fate, contents, .. } in self.open.drain(first..) {
             self.written_off.extend(fate.get().is_none().then_some(fate));
             uploads.push(contents);
         }
@@ -167,7 +205,8 @@ impl<T> Ledger<T> {
 
     /// The number of the last upload that ran, and a judge for when that has been read back.
     pub fn audit(&self) -> (wgpu::BufferSlice<'_>, Audit) {
-        let fates = self.open.iter().map(|entry| Arc::clone(&entry.fate)).collect();
+        let fates =
+            self.open.iter().map(|entry| (Arc::clone(&entry.fate), entry.vouches)).collect();
         (self.latest.slice(..NUMBER_BYTES), Audit { number: self.number, fates })
     }
 }
@@ -175,19 +214,22 @@ impl<T> Ledger<T> {
 /// Tells whether all the uploads up to some point of an encoder had run there.
 pub(crate) struct Audit {
     number: u64,
-    fates: Vec<SharedFate>,
+    fates: Vec<(SharedFate, bool)>,
 }
 
 impl Audit {
-    /// `None` means that a receipt is on its way. Each upload that ran vouches that the one before
-    /// it did, so this never waits for one that will not come.
+    /// `None` means that a receipt is on its way. It waits only for uploads that a later one
+    /// vouches for, and so never for a receipt that will not come.
     pub fn passes(&self, latest: u64) -> Option<bool> {
         if latest != self.number {
             return Some(false);
         }
-        for fate in self.fates.iter().rev() {
-            if *fate.get()? != Fate::InOrder {
-                return Some(false);
+        let mut has_run = true;
+        for (fate, vouches) in self.fates.iter().rev() {
+            match fate.get() {
+                Some(Fate::InOrder) => has_run = *vouches,
+                None if has_run => return None,
+                _ => return Some(false),
             }
         }
         Some(true)

@@ -1,7 +1,6 @@
 //! The scene's buffer on the GPU: making it, growing it, and sending it what has changed.
 
 use std::mem::take;
-use std::ops::Range;
 
 use super::buffers::{STORAGE, buffer, largest_binding};
 use super::hardware::Hardware;
@@ -10,7 +9,7 @@ use super::recovery::{Lost, Upload};
 use super::staging::Staging;
 use super::update::{Kernels, Pending, Plan};
 use super::{DeviceWork, Scene, wgpu};
-use crate::format::ROW_BYTES;
+use crate::format::{ROW_BYTES, RowSpan};
 use crate::limits::MAX_SCENE_BYTES;
 use crate::scene::next_serial;
 use crate::{
@@ -45,7 +44,7 @@ pub(super) struct Mirror {
 impl Mirror {
     /// A copy that has nothing yet, and so lacks all of `host`.
     fn new(host: &mut HostScene, device: &wgpu::Device, size_bytes: u64) -> Self {
-        host.store.mark(0..host.rows().len() as u32);
+        host.store.mark(host.store.span());
         Self {
             device: device.clone(),
             limits: device.limits(),
@@ -104,8 +103,8 @@ impl Mirror {
         encoder.copy_buffer_to_buffer(source, 0, &self.buffer, 0, source.size());
         // A stale bind group then finds its rays invalid, and does not quietly show the old scene.
         for old in &outgrown {
-            for tlas in host.tlas_handles() {
-                clear_rows(encoder, old, tlas.id()..tlas.id() + 1);
+            for header in host.header_rows() {
+                clear_rows(encoder, old, header.span(1));
             }
         }
         Some(source.clone())
@@ -127,18 +126,18 @@ impl Mirror {
         let staging = staging.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner);
         let record = || {
             let mut sent = staging.send(encoder, host.rows(), &changed.written, buffer)?;
-            clear_rows(encoder, buffer, changed.vacated.clone());
+            clear_rows(encoder, buffer, changed.vacated);
             kernels.iter_mut().for_each(Kernels::age);
             if plan.dispatches() > 0 {
                 copy_instances(host, pending, encoder, buffer);
                 let kernels = kernels.get_or_insert_with(|| Kernels::new(device));
-                sent += kernels.record(encoder, staging, buffer, plan)?;
+                sent += kernels.record(encoder, staging, buffer, plan, ledger.progress())?;
             }
             let built =
                 hardware.as_mut().map(|hardware| hardware.record(host, encoder, staging, buffer));
             if built.transpose()? == Some(true) || has_changed {
                 let mut rows = changed.written;
-                rows.push(changed.vacated);
+                rows.push(changed.vacated.into());
                 let (blases, tlases) = pending.subjects();
                 ledger.record(encoder, staging, Upload { rows, copied_from, blases, tlases })?;
             }
@@ -296,16 +295,15 @@ fn copy_instances(
     for (handle, tlas) in host.gpu_tlases().filter(|(_, tlas)| tlas.count > 0) {
         if let Some((source, offset)) = pending.instances.get(&handle) {
             let size = u64::from(tlas.count) * size_of::<GpuInstance>() as u64;
-            let start = u64::from(tlas.inputs_row()) * ROW_BYTES as u64;
+            let start = tlas.inputs_row().span(0).bytes().start;
             encoder.copy_buffer_to_buffer(source, *offset, buffer, start, size);
         }
     }
 }
 
 /// Zeroes those of `rows` that lie inside `buffer`.
-fn clear_rows(encoder: &mut wgpu::CommandEncoder, buffer: &wgpu::Buffer, rows: Range<u32>) {
-    let [start, end] =
-        [rows.start, rows.end].map(|row| (u64::from(row) * ROW_BYTES as u64).min(buffer.size()));
+fn clear_rows(encoder: &mut wgpu::CommandEncoder, buffer: &wgpu::Buffer, rows: RowSpan) {
+    let [start, end] = [rows.bytes().start, rows.bytes().end].map(|byte| byte.min(buffer.size()));
     if start < end {
         encoder.clear_buffer(buffer, start, Some(end - start));
     }

@@ -11,7 +11,11 @@ mod hardware;
 #[cfg(not(feature = "hardware"))]
 #[path = "hardware/absent.rs"]
 mod hardware;
+#[cfg(not(target_family = "wasm"))]
+#[allow(dead_code, reason = "`batch` uses only the newest version's")]
+pub(crate) mod kept;
 mod ledger;
+mod meshes;
 mod mirror;
 mod needs;
 mod pipeline;
@@ -24,6 +28,7 @@ mod update;
 
 pub use batch::{Batch, BatchTracer};
 pub use buffers::{storage_buffer, uniform_buffer};
+pub use meshes::GpuMeshes;
 pub use needs::DeviceWork;
 pub use pipeline::RayPipeline;
 pub use readback::Readback;

@@ -8,6 +8,9 @@ use crate::wgsl::update::GROUPS_ACROSS;
 /// Room for the tables of a small scene.
 const SMALLEST_BINDING_BYTES: u64 = 1 << 16;
 
+/// Room for the largest of our kernels' uniform buffers.
+const PARAMETER_BYTES: u64 = 256;
+
 /// Something that xrq asks a device to do. All of it runs at wgpu's default limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -49,6 +52,8 @@ impl DeviceWork {
         for limit in [&mut limits.max_storage_buffer_binding_size, &mut limits.max_buffer_size] {
             *limit = SMALLEST_BINDING_BYTES.max(*limit);
         }
+        limits.max_uniform_buffer_binding_size =
+            limits.max_uniform_buffer_binding_size.max(PARAMETER_BYTES);
         limits
     }
 
@@ -56,6 +61,7 @@ impl DeviceWork {
         let kernel = |storage_buffers, bind_groups, invocations, workgroup_bytes| Needs {
             storage_buffers,
             uniform_buffers: 1,
+            bindings: 6,
             bind_groups,
             workgroup_size: [invocations, 1, 1],
             invocations,
@@ -64,7 +70,9 @@ impl DeviceWork {
             ..Needs::default()
         };
         match self {
-            Self::Queries => Needs { storage_buffers: 1, bind_groups: 1, ..Needs::default() },
+            Self::Queries => {
+                Needs { storage_buffers: 1, bind_groups: 1, bindings: 1, ..Needs::default() }
+            }
             Self::Batches => kernel(4, 2, 64, 0),
             Self::Pipelines => kernel(3, 4, 64, 0),
             Self::Updates => Needs {
@@ -81,6 +89,15 @@ pub(crate) fn check(
     needs: Needs,
     limits: &wgpu::Limits,
 ) -> Result<(), SceneError> {
+    let allowed = limits.max_uniform_buffer_binding_size;
+    if needs.uniform_buffers > 0 && allowed < PARAMETER_BYTES {
+        return Err(SceneError::LimitTooLow {
+            work,
+            limit: "max_uniform_buffer_binding_size",
+            needed: PARAMETER_BYTES,
+            allowed,
+        });
+    }
     let mut limits = limits.clone();
     let short =
         table(needs, &mut limits).into_iter().find(|(_, allowed, needed)| **allowed < *needed);
@@ -90,7 +107,7 @@ pub(crate) fn check(
 }
 
 /// Each limit's name, its value, and the least that it may be.
-fn table(needs: Needs, limits: &mut wgpu::Limits) -> [(&'static str, &mut u32, u32); 11] {
+fn table(needs: Needs, limits: &mut wgpu::Limits) -> [(&'static str, &mut u32, u32); 12] {
     macro_rules! rows {
         ($($limit:ident: $needed:expr,)*) => {
             [$((stringify!($limit), &mut limits.$limit, $needed)),*]
@@ -102,6 +119,7 @@ fn table(needs: Needs, limits: &mut wgpu::Limits) -> [(&'static str, &mut u32, u
         max_buffers_and_acceleration_structures_per_shader_stage:
             needs.storage_buffers + needs.uniform_buffers,
         max_dynamic_uniform_buffers_per_pipeline_layout: needs.dynamic_uniform_buffers,
+        max_bindings_per_bind_group: needs.bindings,
         max_bind_groups: needs.bind_groups,
         max_compute_invocations_per_workgroup: needs.invocations,
         max_compute_workgroup_size_x: needs.workgroup_size[0],

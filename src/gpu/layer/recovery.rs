@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::ledger::Mishap;
 use super::{Scene, wgpu};
+use crate::format::{ROW_BYTES, RowIndex};
 use crate::scene::Owner;
-use crate::{BlasHandle, HostScene, SceneError, TlasHandle, TlasUpdate};
+use crate::{BlasHandle, HostScene, LostTree, SceneError, TlasHandle, TlasUpdate};
 
 /// What one `prepare` carried.
 pub(super) struct Upload {
@@ -43,6 +44,7 @@ impl Scene {
     /// Drops the GPU's copy, so that the next [`prepare`](Self::prepare) uploads everything, to any
     /// device, with no rebuild on the host. What only the GPU knew is lost, as is work that still
     /// waited for it. `prepare` names each such tree until it has its data again or is removed.
+    /// Bind groups from before keep the old copy, which no longer changes.
     pub fn forget_device(&mut self) {
         self.mirror = None;
         self.pending.clear();
@@ -51,17 +53,23 @@ impl Scene {
 
     /// Counts as unsent all that the encoders of earlier calls to `prepare` failed to deliver.
     pub(super) fn recover(&mut self) {
-        // If the caller has taken changes from the host scene, or replaced it, all must be sent again.
-        self.mirror.take_if(|mirror| mirror.epoch != self.host.store.epoch);
         let Some(mirror) = &mut self.mirror else { return };
-        let uploads = match mirror.ledger.settle() {
-            None => return,
-            Some(Mishap::Everything) => return self.mirror = None,
-            Some(Mishap::Uploads(uploads)) => uploads,
+        // The caller may have taken changes from the host scene, or put another in its place.
+        let has_missed =
+            std::mem::replace(&mut mirror.epoch, self.host.store.epoch) != mirror.epoch;
+        let uploads = match (mirror.ledger.settle(), has_missed) {
+            (None, false) => return,
+            (Some(Mishap::Uploads(uploads)), false) => uploads,
+            _ => {
+                let rows = (mirror.buffer.size() / ROW_BYTES as u64) as u32;
+                self.host.store.mark(RowIndex::ZERO.span(rows.max(self.host.rows().len() as u32)));
+                mirror.lost = Lost::all(&self.host);
+                Vec::new()
+            }
         };
         let mut oldest = None;
         for Upload { rows, copied_from, blases, tlases } in uploads {
-            rows.into_iter().for_each(|rows| self.host.store.mark(rows));
+            rows.into_iter().for_each(|rows| self.host.store.mark(rows.into()));
             oldest = oldest.or(copied_from);
             for (blas, was_build) in blases {
                 *mirror.lost.blases.entry(blas).or_default() |= was_build;
@@ -71,28 +79,43 @@ impl Scene {
         mirror.outgrown.splice(..0, oldest);
         mirror.forget_derived();
         // An outgrown buffer may have had its headers wiped.
-        self.tlas_handles().iter().for_each(|tlas| self.host.store.mark(tlas.id()..tlas.id() + 1));
+        self.header_rows().into_iter().for_each(|row| self.host.store.mark(row.span(1)));
         self.gpu_tlases_mut().for_each(|tlas| tlas.request(TlasUpdate::Rebuild));
+    }
+
+    /// Every tree whose data the next [`prepare`](Self::prepare) would miss, as [`SceneError::Lost`]
+    /// names the first. Ask after that error, and supply or remove them all.
+    pub fn lost_trees(&self) -> Vec<LostTree> {
+        match &self.mirror {
+            Some(mirror) => self.unsupplied(&mirror.lost).collect(),
+            None => self.unsupplied(&Lost::all(&self.host)).collect(),
+        }
     }
 
     /// Checks that the work which waits supplies each of the `lost` trees that is still needed.
     pub(super) fn check_supplied(&self, lost: &Lost) -> Result<(), SceneError> {
-        for (&blas, &needs_build) in &lost.blases {
-            if self.blases.get(&blas).is_none_or(|entry| entry.owner == Owner::Host) {
-                continue;
+        let (tree, id, remedy) = match self.unsupplied(lost).next() {
+            None => return Ok(()),
+            Some(LostTree::Refit(blas)) => ("BLAS", blas.id(), "refit_from"),
+            Some(LostTree::Build(blas)) => ("BLAS", blas.id(), "rebuild_gpu_blas"),
+            Some(LostTree::Instances(tlas)) => ("TLAS", tlas.id(), "set_instances_from"),
+        };
+        Err(SceneError::Lost { tree, id, remedy })
+    }
+
+    fn unsupplied(&self, lost: &Lost) -> impl Iterator<Item = LostTree> {
+        let blases = lost.blases.iter().filter_map(|(&blas, &needs_build)| {
+            self.blases.get(&blas).filter(|entry| entry.owner != Owner::Host)?;
+            match (needs_build, self.pending.builds(blas)) {
+                (false, None) => Some(LostTree::Refit(blas)),
+                (true, None | Some(false)) => Some(LostTree::Build(blas)),
+                _ => None,
             }
-            let remedy = match (needs_build, self.pending.builds(blas)) {
-                (false, None) => "refit_from",
-                (true, None | Some(false)) => "rebuild_gpu_blas",
-                _ => continue,
-            };
-            return Err(SceneError::Lost { tree: "BLAS", id: blas.id(), remedy });
-        }
-        let mut fed =
-            self.gpu_tlases().filter(|(_, tlas)| tlas.is_from_buffer).map(|(tlas, _)| tlas);
-        fed.find(|tlas| lost.tlases.contains(tlas) && !self.pending.instances.contains_key(tlas))
-            .map_or(Ok(()), |tlas| {
-                Err(SceneError::Lost { tree: "TLAS", id: tlas.id(), remedy: "set_instances_from" })
-            })
+        });
+        let fed = self.gpu_tlases().filter(|(_, tlas)| tlas.is_from_buffer).map(|(tlas, _)| tlas);
+        let tlases = fed.filter(|tlas| {
+            lost.tlases.contains(tlas) && !self.pending.instances.contains_key(tlas)
+        });
+        blases.chain(tlases.map(LostTree::Instances))
     }
 }

@@ -7,7 +7,10 @@ use super::mirror::Mirror;
 use super::update::Pending;
 use super::{DeviceWork, wgpu};
 use crate::wgsl::hardware::NOT_OFFERED;
-use crate::{Backend, HostScene, SceneError, TlasHandle, TlasOptions};
+use crate::{
+    Backend, Blas, BlasHandle, Boxes, HostScene, Instance, Positions, SceneError, TlasHandle,
+    TlasOptions, Transform,
+};
 
 /// BLASes and TLASes in the one storage buffer that shaders read.
 ///
@@ -84,6 +87,33 @@ impl Scene {
             _ => Ok(tlas_slots(device) > 0),
         }
     }
+}
+
+/// `DerefMut` alone would refuse `scene.set_mask(tlas, scene.instances(tlas)?.len() - 1, 0)`, since it
+/// borrows the scene before the arguments are read.
+macro_rules! forward {
+    ($($name:ident $(<$generic:ident>)? ($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+        impl Scene {$(
+            #[doc = concat!("As [`HostScene::", stringify!($name), "`].")]
+            pub fn $name$(<$generic>)?(&mut self, $($argument: $type),*) -> Result<$result, SceneError> {
+                self.host.$name($($argument),*)
+            }
+        )*}
+    };
+}
+
+forward! {
+    add_blas(blas: &Blas) -> BlasHandle;
+    remove_blas(blas: BlasHandle) -> ();
+    refit(blas: BlasHandle, geometries: &[Positions<'_>]) -> ();
+    refit_boxes(blas: BlasHandle, geometries: &[Boxes<'_>]) -> ();
+    add_tlas(instances: &[Instance<BlasHandle>]) -> TlasHandle;
+    add_tlas_with(instances: &[Instance<BlasHandle>], options: TlasOptions) -> TlasHandle;
+    remove_tlas(tlas: TlasHandle) -> ();
+    set_instances(tlas: TlasHandle, instances: &[Instance<BlasHandle>]) -> ();
+    set_instance(tlas: TlasHandle, index: usize, instance: Instance<BlasHandle>) -> ();
+    set_transform<M>(tlas: TlasHandle, index: usize, transform: impl Transform<M>) -> ();
+    set_mask(tlas: TlasHandle, index: usize, mask: u8) -> ();
 }
 
 impl Default for Scene {

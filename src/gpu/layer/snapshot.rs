@@ -1,11 +1,10 @@
 //! Brings to the host what only the GPU knows: trees that it built or refitted.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use super::{Readback, Scene, wgpu};
 use crate::cpu::Tracer;
-use crate::format::{Parts, ROW_BYTES, Row, Transforms};
+use crate::format::{Parts, Reader, Row, RowSpan, Transforms};
 use crate::{Blas, BlasHandle, SceneError, TlasHandle, TraceError};
 
 /// A scene as it stood on the GPU at one point of an encoder.
@@ -35,7 +34,7 @@ impl Scene {
                 tlas.on_gpu.as_ref().map_or(tlas.instances.len(), |tlas| tlas.count as usize);
             tlases.insert(handle, count);
         }
-        let rows = self.read_rows(encoder, 0..self.rows().len() as u32)?;
+        let rows = self.read_rows(encoder, self.store.span())?;
         Ok(rows.map(move |rows| Snapshot { rows, blases: blases.clone(), tlases: tlases.clone() }))
     }
 
@@ -48,7 +47,7 @@ impl Scene {
     ) -> Result<Readback<Blas>, TraceError> {
         let entry = self.blas_entry(blas)?;
         let (parts, transforms) = (entry.parts, entry.transforms.clone());
-        let rows = self.read_rows(encoder, entry.rows.clone())?;
+        let rows = self.read_rows(encoder, entry.rows)?;
         Ok(rows.map(move |rows| Blas::compacted(&rows, parts, transforms.clone())))
     }
 
@@ -56,7 +55,7 @@ impl Scene {
     fn read_rows(
         &self,
         encoder: &mut wgpu::CommandEncoder,
-        rows: Range<u32>,
+        rows: RowSpan,
     ) -> Result<Readback<Vec<Row>>, SceneError> {
         let mirror = self.mirror.as_ref().ok_or(SceneError::NotPrepared)?;
         if mirror.ledger.is_broken() {
@@ -64,9 +63,7 @@ impl Scene {
         } else if !self.is_sent() {
             return Err(SceneError::NotPrepared);
         }
-        let slice = mirror.buffer.slice(
-            u64::from(rows.start) * ROW_BYTES as u64..u64::from(rows.end) * ROW_BYTES as u64,
-        );
+        let slice = mirror.buffer.slice(rows.bytes());
         let (latest, audit) = mirror.ledger.audit();
         let latest = Readback::<Vec<u64>>::record(&mirror.device, encoder, [latest]);
         let rows = Readback::record(&mirror.device, encoder, [slice]);
@@ -81,14 +78,14 @@ impl Snapshot {
     /// A tracer that runs on the host and sees `tlas` as the GPU did.
     pub fn cpu_tracer(&self, tlas: TlasHandle) -> Result<Tracer<'_>, SceneError> {
         self.tlases.get(&tlas).ok_or(SceneError::StaleTlas)?;
-        Ok(Tracer::new(&self.rows, tlas))
+        Ok(Tracer::new(self.reader(), tlas))
     }
 
     /// The indices of the instances that no ray can hit, as [`inactive_instances`](crate::HostScene::inactive_instances) gives
     /// them for a TLAS that the host keeps.
     pub fn inactive_instances(&self, tlas: TlasHandle) -> Result<Vec<usize>, SceneError> {
         let mut is_active = vec![false; *self.tlases.get(&tlas).ok_or(SceneError::StaleTlas)?];
-        for record in crate::inspect::tree::records(&self.rows, self.cpu_tracer(tlas)?.root) {
+        for record in self.reader().instances(self.cpu_tracer(tlas)?.root) {
             is_active[record.index as usize] = true;
         }
         Ok((0..is_active.len()).filter(|&index| !is_active[index]).collect())
@@ -97,7 +94,7 @@ impl Snapshot {
     /// A copy of a BLAS, with no room to spare. It can be validated, saved or added to any scene.
     pub fn blas(&self, blas: BlasHandle) -> Result<Blas, SceneError> {
         let (parts, transforms) = self.blases.get(&blas).ok_or(SceneError::StaleBlas)?;
-        Ok(Blas::compacted(&self.rows[blas.root_row() as usize..], *parts, transforms.clone()))
+        Ok(Blas::compacted(&self.rows[blas.row().index()..], *parts, transforms.clone()))
     }
 
     /// Every BLAS, in the order in which they were added.
@@ -108,5 +105,10 @@ impl Snapshot {
     /// The contents of the scene's buffer.
     pub fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    /// A reader of those rows.
+    pub fn reader(&self) -> Reader<'_> {
+        Reader::new(&self.rows)
     }
 }

@@ -37,9 +37,7 @@ impl<'a> Buffers<'a> {
             slice(buffer, view.byte_offset.map_or(0, |offset| offset.0), view.byte_length.0)
         });
         let bytes = bytes.map_err(|fault| {
-            let is_used = |name: &&str| {
-                view.extensions.as_ref().is_some_and(|used| used.others.contains_key(*name))
-            };
+            let is_used = |name: &&str| view.extensions().any(|used| used == *name);
             MESHOPT.into_iter().find(is_used).map_or(fault, Fault::unsupported)
         });
         let stride = view.byte_stride.map(|stride| stride.0).filter(|&stride| stride > 0);

@@ -1,5 +1,7 @@
-//! The JSON of a glTF file, in the `gltf` crate's types. Nodes have their own, for `f64`; so do
+//! The JSON of a glTF file, mostly in the `gltf` crate's types. Nodes have their own, for `f64`; so do
 //! materials and cameras, so that a fault in a part that is not used does not keep the triangles out.
+//! Extensions are read here too: the crate's features for them would add fields to its types, for
+//! every other user of it in the same build.
 //!
 //! Nothing here is validated. Each item is checked when it is used.
 
@@ -9,6 +11,7 @@ use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4};
 use gltf::json::validation::Checked;
 use gltf::json::{self, Index};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::import::error::{Fault, check_index};
 
@@ -33,18 +36,18 @@ const HARMLESS: [&str; 9] = [
 pub(super) struct Document {
     pub accessors: Vec<json::Accessor>,
     pub buffers: Vec<json::Buffer>,
-    pub buffer_views: Vec<json::buffer::View>,
+    pub buffer_views: Vec<Extended<json::buffer::View>>,
     pub cameras: Vec<Camera>,
     extensions_required: Vec<String>,
     pub images: Vec<json::Image>,
     pub materials: Vec<Material>,
-    pub meshes: Vec<json::Mesh>,
+    pub meshes: Vec<Mesh>,
     pub nodes: Vec<Node>,
     pub samplers: Vec<json::texture::Sampler>,
     pub scene: Option<Index<Scene>>,
     pub scenes: Vec<Scene>,
     pub skins: Vec<json::Skin>,
-    pub textures: Vec<json::Texture>,
+    pub textures: Vec<Extended<json::Texture>>,
 }
 
 impl Document {
@@ -84,6 +87,58 @@ struct Asset {
     version: serde_json::Value,
 }
 
+/// One of the crate's types, and the names of the extensions that the item has.
+#[derive(Deserialize)]
+pub(super) struct Extended<T> {
+    extensions: Option<BTreeMap<String, IgnoredAny>>,
+    #[serde(flatten)]
+    item: T,
+}
+
+impl<T> Extended<T> {
+    pub fn extensions(&self) -> impl Iterator<Item = &str> {
+        self.extensions.iter().flat_map(BTreeMap::keys).map(String::as_str)
+    }
+}
+
+impl<T> std::ops::Deref for Extended<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.item
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Mesh {
+    pub primitives: Vec<Extended<json::mesh::Primitive>>,
+    pub weights: Option<Vec<f32>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct TextureInfo {
+    pub index: Index<json::Texture>,
+    #[serde(default)]
+    pub tex_coord: u32,
+    pub extensions: Option<TextureExtensions>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TextureExtensions {
+    #[serde(rename = "KHR_texture_transform")]
+    pub transform: Option<TextureTransform>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct TextureTransform {
+    pub offset: [f32; 2],
+    pub rotation: f32,
+    pub scale: Option<[f32; 2]>,
+    pub tex_coord: Option<u32>,
+}
+
 #[derive(Deserialize)]
 pub(super) struct Camera {
     pub perspective: Option<Perspective>,
@@ -106,7 +161,7 @@ pub(super) struct Material {
 
 impl Material {
     /// The factor on its alpha, and the texture that holds it.
-    pub fn alpha(&self) -> (f32, Option<&json::texture::Info>) {
+    pub fn alpha(&self) -> (f32, Option<&TextureInfo>) {
         let colour = self.extensions.glossy.as_ref().unwrap_or(&self.pbr_metallic_roughness);
         (colour.factor.get(3).copied().unwrap_or(1.0), colour.texture.as_ref())
     }
@@ -125,7 +180,7 @@ struct Colour {
     #[serde(rename = "baseColorFactor", alias = "diffuseFactor")]
     factor: Vec<f32>,
     #[serde(rename = "baseColorTexture", alias = "diffuseTexture")]
-    texture: Option<json::texture::Info>,
+    texture: Option<TextureInfo>,
 }
 
 #[derive(Default, Deserialize)]
@@ -141,7 +196,7 @@ pub(super) struct Node {
     pub children: Vec<u32>,
     extensions: NodeExtensions,
     matrix: Option<Box<[f64; 16]>>,
-    pub mesh: Option<Index<json::Mesh>>,
+    pub mesh: Option<Index<Mesh>>,
     rotation: [f64; 4],
     scale: Option<[f64; 3]>,
     pub skin: Option<Index<json::Skin>>,
@@ -187,9 +242,9 @@ pub(super) fn compose(translation: DVec3, rotation: DVec4, scale: DVec3) -> DAff
 }
 
 /// The item that an index refers to.
-pub(super) fn lookup<'a, T>(
+pub(super) fn lookup<'a, T, I>(
     items: &'a [T],
-    index: Index<T>,
+    index: Index<I>,
     list: &'static str,
 ) -> Result<&'a T, Fault> {
     Ok(&items[check_index(index.value() as i64, items.len(), list)? as usize])

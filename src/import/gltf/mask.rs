@@ -13,7 +13,7 @@ use gltf::json::validation::Checked::{self, Valid};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
 use super::buffers::Buffers;
-use super::document::{Document, Material, lookup};
+use super::document::{Document, Extended, Material, TextureInfo, lookup};
 use super::primitive::Primitive;
 use crate::import::error::{Fault, Within, check_limit, check_present};
 use crate::limits::{MAX_FILE_TEXELS, MAX_IMAGE_SIDE};
@@ -27,8 +27,7 @@ pub(super) fn masked_material<'a>(
     document: &'a Document,
     primitive: &json::mesh::Primitive,
 ) -> Result<Option<&'a Material>, Fault> {
-    let index = primitive.material.map(|index| json::Index::new(index.value() as u32));
-    let material = index.map(|index| lookup(&document.materials, index, "materials"));
+    let material = primitive.material.map(|index| lookup(&document.materials, index, "materials"));
     Ok(material.transpose()?.filter(|material| material.alpha_mode == "MASK"))
 }
 
@@ -81,7 +80,7 @@ impl Masks {
     fn apply_texture(
         &mut self,
         buffers: &Buffers,
-        texture: &json::Texture,
+        texture: &Extended<json::Texture>,
         mask: &mut AlphaMask,
     ) -> Result<(), Fault> {
         if let Some(index) = texture.sampler {
@@ -92,7 +91,7 @@ impl Masks {
         }
         // This is how the crate marks a texture that has no source.
         if texture.source.value() == u32::MAX as usize {
-            let extension = texture.extensions.iter().flat_map(|used| used.others.keys()).next();
+            let extension = texture.extensions().next();
             return extension.map_or(Ok(()), |name| Err(Fault::unsupported(name)));
         }
         let image = lookup(&buffers.document.images, texture.source, "images")?;
@@ -133,15 +132,15 @@ impl Masks {
 }
 
 /// Which set of coordinates a texture uses, and their `KHR_texture_transform`.
-fn coordinates(info: &json::texture::Info) -> (u32, Affine2) {
-    match info.extensions.as_ref().and_then(|used| used.texture_transform.as_ref()) {
+fn coordinates(info: &TextureInfo) -> (u32, Affine2) {
+    match info.extensions.as_ref().and_then(|used| used.transform.as_ref()) {
         // The angle is anticlockwise in an image whose v runs down.
         Some(t) => (
             t.tex_coord.unwrap_or(info.tex_coord),
             Affine2::from_scale_angle_translation(
-                t.scale.0.into(),
-                -t.rotation.0,
-                t.offset.0.into(),
+                t.scale.map_or(Vec2::ONE, Vec2::from),
+                -t.rotation,
+                t.offset.into(),
             ),
         ),
         None => (info.tex_coord, Affine2::IDENTITY),

@@ -6,18 +6,18 @@ use glam::DAffine3;
 use gltf::json::{self, Index};
 
 use super::accessor::Accessors;
-use super::document::{Node, lookup};
+use super::document::{Mesh, Node, lookup};
 use super::mask::{Masks, masked_material};
 use super::pose;
 use super::primitive::Primitive;
 use crate::import::error::{Fault, Within, check_limit};
-use crate::import::source::{Skipped, Source, SourcePart};
 use crate::limits::{MAX_FILE_TRIANGLES, MAX_GEOMETRIES, MAX_PRIMITIVES};
+use crate::model::precise::{PreciseModel, PrecisePart, Skipped};
 
 /// A mesh of the file in one pose.
 struct Posed<'a> {
-    index: Index<json::Mesh>,
-    mesh: &'a json::Mesh,
+    index: Index<Mesh>,
+    mesh: &'a Mesh,
     weights: &'a [f32],
     /// With the world transform of the node that it was first met in.
     skin: Option<(Index<json::Skin>, DAffine3)>,
@@ -53,7 +53,7 @@ impl<'a, 'b> Meshes<'a, 'b> {
     /// The place that a node's mesh will have in the model.
     pub fn add(
         &mut self,
-        index: Index<json::Mesh>,
+        index: Index<Mesh>,
         node: &'a Node,
         world: DAffine3,
     ) -> Result<usize, Fault> {
@@ -73,13 +73,13 @@ impl<'a, 'b> Meshes<'a, 'b> {
         Ok(place)
     }
 
-    fn shape(&mut self, index: Index<json::Mesh>, mesh: &json::Mesh) -> Result<usize, Fault> {
+    fn shape(&mut self, index: Index<Mesh>, mesh: &Mesh) -> Result<usize, Fault> {
         if let Some(&shape) = self.shape_of_mesh.get(&index.value()) {
             return Ok(shape);
         }
         let mut description = String::new();
         for primitive in &mesh.primitives {
-            let json::mesh::Primitive { attributes, indices, mode, targets, .. } = primitive;
+            let json::mesh::Primitive { attributes, indices, mode, targets, .. } = &**primitive;
             let mask = masked_material(self.accessors.buffers.document, primitive)?;
             let mask = mask.and(primitive.material);
             description += &format!("{:?}", (attributes, indices, mode, targets, mask));
@@ -89,7 +89,7 @@ impl<'a, 'b> Meshes<'a, 'b> {
         Ok(shape)
     }
 
-    fn measure(&mut self, mesh: &'a json::Mesh) -> Result<(), Fault> {
+    fn measure(&mut self, mesh: &'a Mesh) -> Result<(), Fault> {
         let mut triangles = 0;
         for (number, json) in mesh.primitives.iter().enumerate() {
             let primitive = Primitive::open(self.accessors, json).within("primitive", number)?;
@@ -106,14 +106,19 @@ impl<'a, 'b> Meshes<'a, 'b> {
     }
 
     /// A scene with the meshes and their images, but no placements.
-    pub fn read(self) -> Result<Source, Fault> {
+    pub fn read(self) -> Result<PreciseModel, Fault> {
         let is_skinned = self.posed.iter().any(|posed| posed.skin.is_some());
         let worlds = if is_skinned { pose::world_transforms(self.accessors)? } else { Vec::new() };
         let mut masks = Masks::default();
         let meshes = (self.posed.iter())
             .map(|posed| self.read_mesh(posed, &worlds, &mut masks).within("mesh", posed.index))
             .collect::<Result<_, _>>()?;
-        Ok(Source { meshes, images: masks.images, skipped: self.skipped, ..Source::default() })
+        Ok(PreciseModel {
+            meshes,
+            images: masks.images,
+            skipped: self.skipped,
+            ..PreciseModel::default()
+        })
     }
 
     fn read_mesh(
@@ -121,21 +126,21 @@ impl<'a, 'b> Meshes<'a, 'b> {
         posed: &Posed<'a>,
         worlds: &[DAffine3],
         masks: &mut Masks,
-    ) -> Result<Vec<SourcePart>, Fault> {
+    ) -> Result<Vec<PrecisePart>, Fault> {
         let joints =
             posed.skin.map(|(skin, _)| pose::joint_transforms(self.accessors, skin, worlds));
         let joints = joints.transpose()?.unwrap_or_default();
         let mut read_part = |json| {
             let primitive = Primitive::open(self.accessors, json)?;
             let Some(primitive) = primitive.filter(|p| p.triangle_count() > 0) else {
-                return Ok(SourcePart::default());
+                return Ok(PrecisePart::default());
             };
             let (vertices, triangles) = primitive.triangles()?;
             let mut positions = pose::morph(&primitive, &vertices, posed.weights)?;
             if let Some((_, world)) = posed.skin {
                 pose::skin(&primitive, &vertices, &joints, world, &mut positions)?;
             }
-            Ok(SourcePart { positions, triangles, mask: masks.read(&primitive, &vertices)? })
+            Ok(PrecisePart { positions, triangles, mask: masks.read(&primitive, &vertices)? })
         };
         let primitives = posed.mesh.primitives.iter().enumerate();
         primitives.map(|(number, json)| read_part(json).within("primitive", number)).collect()

@@ -14,14 +14,14 @@ use gltf::Glb;
 
 use super::error::{Fault, check_present};
 use super::file::{self, Fetch};
-use super::source::{Source, SourceCamera};
+use crate::model::precise::{PreciseCamera, PreciseModel};
 use accessor::Accessors;
 use buffers::Buffers;
 use document::{Document, lookup};
 use meshes::Meshes;
 
 /// `beside` is given the relative URIs.
-pub(super) fn read(bytes: &[u8], beside: Fetch) -> Result<Source, Fault> {
+pub(super) fn read(bytes: &[u8], beside: Fetch) -> Result<PreciseModel, Fault> {
     let glb = bytes.starts_with(b"glTF").then(|| split_glb(bytes)).transpose()?;
     let document = Document::parse(&file::text(glb.as_ref().map_or(bytes, |glb| &glb.json)))?;
     let buffers = Buffers::new(&document, beside, glb.as_ref().and_then(|g| g.bin.as_deref()));
@@ -44,11 +44,11 @@ pub(super) fn read(bytes: &[u8], beside: Fetch) -> Result<Source, Fault> {
             let fov_degrees = lens.map(|lens| lens.yfov.to_degrees());
             let sees = |&fov: &f32| fov > 0.0 && fov < 180.0 && world.matrix3.determinant() != 0.0;
             let fov_degrees = fov_degrees.filter(sees);
-            camera = fov_degrees.map(|fov_degrees| SourceCamera { transform: world, fov_degrees });
+            camera = fov_degrees.map(|fov_degrees| PreciseCamera { transform: world, fov_degrees });
         }
         Ok(())
     })?;
-    Ok(Source { placements, camera, ..meshes.read()? })
+    Ok(PreciseModel { placements, camera, ..meshes.read()? })
 }
 
 fn split_glb(bytes: &[u8]) -> Result<Glb<'_>, Fault> {

@@ -6,9 +6,10 @@ use gltf::json::validation::Checked;
 use gltf::json::{self, Index};
 
 use super::accessor::{Accessor, Accessors};
-use super::document::{DRACO, lookup, valid};
+use super::document::{DRACO, Extended, lookup, valid};
 use crate::import::error::{Fault, Within, check_index};
-use crate::import::source::{Skipped, strip_corners};
+use crate::import::polygons::strip_corners;
+use crate::model::precise::Skipped;
 
 /// A primitive whose size is known, and of which nothing has been read.
 pub(super) struct Primitive<'a, 'b> {
@@ -25,10 +26,10 @@ impl<'a, 'b> Primitive<'a, 'b> {
     /// A primitive without positions is legal, and draws nothing.
     pub fn open(
         accessors: &'b Accessors<'a>,
-        json: &'a json::mesh::Primitive,
+        json: &'a Extended<json::mesh::Primitive>,
     ) -> Result<Option<Self>, Fault> {
         let Some(positions) = find(json, Semantic::Positions) else { return Ok(None) };
-        if json.extensions.as_ref().is_some_and(|used| used.others.contains_key(DRACO)) {
+        if json.extensions().any(|used| used == DRACO) {
             for index in json.indices.into_iter().chain([positions]) {
                 let accessor = lookup(&accessors.buffers.document.accessors, index, "accessors")?;
                 accessor.buffer_view.ok_or_else(|| Fault::unsupported(DRACO))?;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use glam::{DVec3, Vec3};
+use glam::DVec3;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::fortran::Transposer;
@@ -166,13 +166,7 @@ fn convert<const N: usize, F: Into<f64>>(
 ) {
     rays.extend(bytes.as_chunks::<N>().0.chunks_exact(columns).map(|row| {
         let at = |column: usize| decode(row[column]).into();
-        let mut ray = Ray::new(
-            (DVec3::new(at(0), at(1), at(2)) - origin).as_vec3(),
-            Vec3::new(at(3) as f32, at(4) as f32, at(5) as f32),
-        );
-        if columns == 8 {
-            (ray.t_min, ray.t_max) = (at(6) as f32, at(7) as f32);
-        }
-        ray
+        let [t_min, t_max] = if columns == 8 { [at(6), at(7)] } else { [0.0, f64::INFINITY] };
+        Ray::rounded([at(0), at(1), at(2), at(3), at(4), at(5), t_min, t_max], origin)
     }));
 }

@@ -14,10 +14,10 @@ use crate::limits::{MAX_DISPATCH_CELLS, MAX_INLINED_TRAVERSALS, MAX_RECURSION_DE
 use crate::wgsl::{check_name, unfinished};
 use crate::{Backend, QueryConfig, RayFlags, Shader, ShaderConfig, ShaderError, Target, compose};
 
-const TRACE_STUB: &str = "fn RAY_trace(trace: Xrq__Trace, payload: ptr<function, PAYLOAD>) -> \
+const TRACE_STUB: &str = "fn RAY_trace(trace: XrqI_Trace, payload: ptr<function, PAYLOAD>) -> \
                           XrqTraced { return XrqTraced(); }\n";
 const JUDGE_STUB: &str =
-    "fn xrq__judge_report(q: ptr<function, XboxRayQuery>) -> u32 { return 0u; }\n";
+    "fn xrq_i_judge_report(q: ptr<function, XboxRayQuery>) -> u32 { return 0u; }\n";
 
 /// A pipeline's compute shader. It needs no device.
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ impl RayPipelineDescriptor<'_> {
 
         let mut config = self.config.clone();
         config.queries.extend(self.ray_types.iter().map(|ray| self.query(ray)));
-        let launch = fill(files!("grid", "launch"), &[("RAY_GENERATION", self.ray_generation)]);
+        let launch = fill(files!("grid", "launch"), &[("LAUNCHED_SHADER", self.ray_generation)]);
         let shader = compose(&config, &format!("{common}{launch}{}", levels.write()))
             .map_err(|error| self.blame(source, error))?;
         Ok(RayPipelineShader { shader, traversals, record_bytes })
@@ -93,18 +93,21 @@ impl RayPipelineDescriptor<'_> {
     /// Everything that the caller's shaders can name.
     fn interface(&self) -> String {
         let group = self.table_group.to_string();
-        let values =
-            [("ATTRIBUTES", self.attributes), ("RECORD_DATA", self.record_data), ("GROUP", &group)];
+        let values = [
+            ("ATTRIBUTES", self.attributes),
+            ("RECORD_DATA", self.record_data),
+            ("TABLE_GROUP", &group),
+        ];
         let mut text = fill(files!("system", "tables"), &values);
         text += &format!("const XRQ_MAX_RECURSION_DEPTH = {}u;\n", self.max_recursion_depth);
         for (name, fault) in Faults::all().iter_names() {
-            text += &format!("const XRQ__FAULT_{name} = {}u;\n", fault.bits());
+            text += &format!("const XRQ_I_FAULT_{name} = {}u;\n", fault.bits());
         }
         for (kind, flag) in [
             ("TRIANGLES", RayFlags::SKIP_TRIANGLES),
             ("PROCEDURAL_PRIMITIVES", RayFlags::SKIP_PROCEDURAL_PRIMITIVES),
         ] {
-            text += &format!("const XRQ__SKIPS_{kind} = {};\n", self.flags.contains(flag));
+            text += &format!("const XRQ_I_SKIPS_{kind} = {};\n", self.flags.contains(flag));
         }
         text.extend(self.ray_types.iter().map(|ray| match ray.payload {
             Some(_) => for_ray(files!("calls"), ray, &[]),
@@ -137,14 +140,14 @@ impl RayPipelineDescriptor<'_> {
         for (_, variable) in module.global_variables.iter() {
             let is_in_group = variable.binding.as_ref().is_some_and(|b| b.group == group);
             match (variable.name.as_deref().unwrap_or_default(), &module.types[variable.ty].inner) {
-                ("xrq__tables", TypeInner::Struct { members, .. }) => {
+                ("xrq_i_tables", TypeInner::Struct { members, .. }) => {
                     if let TypeInner::Array { stride, size: ArraySize::Dynamic, .. } =
                         module.types[members[1].ty].inner
                     {
                         record_bytes = stride;
                     }
                 }
-                ("xrq__header" | "xrq__faults", _) => {}
+                ("xrq_i_header" | "xrq_i_faults", _) => {}
                 (name, _) if is_in_group => {
                     return Err(PipelineError::GroupTaken { group, variable: name.to_owned() });
                 }

@@ -7,6 +7,7 @@ use naga::valid::{Capabilities, GlobalUse, ModuleInfo, ValidationFlags, Validato
 use naga::{Block, Function, Handle, Module, Statement};
 
 use super::{RayType, template};
+use crate::wgsl::reflect::calls_in;
 use crate::wgsl::tokens::tokens;
 
 pub(super) type Id = Handle<Function>;
@@ -87,6 +88,14 @@ impl<'a> Graph<'a> {
         self.module.functions.fetch_if(|function| function.name.as_deref() == Some(name))
     }
 
+    /// Whether any function calls the one of this name.
+    pub fn is_called(&self, name: &str) -> bool {
+        let id = self.find(name);
+        let mut functions = self.module.functions.iter();
+        functions
+            .any(|(_, caller)| calls_in(&caller.body).iter().any(|call| Some(call.callee) == id))
+    }
+
     pub fn name(&self, id: Id) -> &str {
         self.module.functions[id].name.as_deref().unwrap_or_default()
     }
@@ -107,7 +116,8 @@ impl<'a> Graph<'a> {
     /// every trace puts back.
     pub fn globals(&self, id: Id, ways: GlobalUse) -> BTreeSet<usize> {
         let variables = self.module.global_variables.iter().filter(|(handle, variable)| {
-            self.info[id][*handle].intersects(ways) && variable.name.as_deref() != Some("xrq__call")
+            self.info[id][*handle].intersects(ways)
+                && variable.name.as_deref() != Some("xrq_i_call")
         });
         variables.map(|(handle, _)| handle.index()).collect()
     }

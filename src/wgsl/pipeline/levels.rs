@@ -13,11 +13,11 @@ use super::template::{self, choice, files, for_ray};
 /// A shader with more traces than this is not replayed, as it would run too often.
 const MOST_REPLAYED_TRACES: u32 = 8;
 
-const SELECTED: &str = "xrq__call.shader";
+const SELECTED: &str = "xrq_i_call.shader";
 
 /// The parameters of a choice. Their names can hide none of the caller's.
 const PARAMETERS: &str =
-    "xrq__q: ptr<function, XboxRayQuery>, xrq__payload: ptr<function, PAYLOAD>";
+    "xrq_i_q: ptr<function, XboxRayQuery>, xrq_i_payload: ptr<function, PAYLOAD>";
 
 /// How the closest-hit and miss shaders of one depth run.
 struct Level<'a> {
@@ -35,11 +35,11 @@ pub(super) struct Levels<'a> {
 
 /// The prefix of the copies that trace for themselves. At depth 0 the caller's own text serves.
 fn direct(depth: usize) -> String {
-    if depth == 0 { String::new() } else { format!("xrq__depth{depth}_") }
+    if depth == 0 { String::new() } else { format!("xrq_i_depth{depth}_") }
 }
 
 fn replayed(depth: usize) -> String {
-    format!("xrq__replay{depth}_")
+    format!("xrq_i_replay{depth}_")
 }
 
 impl<'a> Levels<'a> {
@@ -143,10 +143,10 @@ impl<'a> Levels<'a> {
     /// The case that runs `shader`, or its copy with `prefix` if it traces.
     fn case(&self, shader: &StageShader, prefix: &str) -> (Vec<usize>, String) {
         let prefix = if self.graph.summary(shader.id).most_traces > 0 { prefix } else { "" };
-        let payload = if shader.ray_types.is_some() { ", xrq__payload" } else { "" };
+        let payload = if shader.ray_types.is_some() { ", xrq_i_payload" } else { "" };
         (
             shader.numbers.clone(),
-            format!("{prefix}{}(xrq__q{payload});", self.graph.name(shader.id)),
+            format!("{prefix}{}(xrq_i_q{payload});", self.graph.name(shader.id)),
         )
     }
 
@@ -160,14 +160,13 @@ impl<'a> Levels<'a> {
             let cases =
                 cases.map(|s| self.case(s, "")).map(|(n, call)| (n, format!("return {call}")));
             let cases = choice(SELECTED, cases.chain([wrong_payload(any_hit, index)]));
-            let has_handles =
-                self.descriptor.source.contains(&format!("{}_trace_handle", ray.name));
+            let has_handles = self.graph.is_called(&format!("{}_trace_handle", ray.name));
             let start =
                 "RAY_trace_handle_inline(q, trace.handle, trace.flags, trace.mask, trace.ray);";
             let head = format!(
                 "{}const RAY_NUMBER = {index}u;\nconst RAY_HAS_PAYLOAD = {};\n\
                  const RAY_TRACES_HANDLES = {has_handles};\n\
-                 fn RAY_start_at_handle(q: ptr<function, XboxRayQuery>, trace: Xrq__Trace) {{ {} }}\n\
+                 fn RAY_start_at_handle(q: ptr<function, XboxRayQuery>, trace: XrqI_Trace) {{ {} }}\n\
                  fn RAY_run_any_hit({PARAMETERS}) -> u32",
                 files!("search"),
                 ray.payload.is_some(),
@@ -177,12 +176,12 @@ impl<'a> Levels<'a> {
                 "{} {{\n{cases}    return XRQ_ACCEPT_HIT;\n}}\n",
                 for_ray(&head, ray, &[])
             );
-            judges.push((vec![index], for_ray("return RAY_judge(xrq__q);", ray, &[])));
+            judges.push((vec![index], for_ray("return RAY_judge(xrq_i_q);", ray, &[])));
         }
         text + &format!(
-            "fn xrq__judge_report(xrq__q: ptr<function, XboxRayQuery>) -> u32 {{\n{}    return XRQ_ACCEPT_HIT;\n}}\n\
-             fn xrq__run_intersection(xrq__q: ptr<function, XboxRayQuery>) {{\n{}}}\n",
-            choice("xrq__search.ray_type", judges),
+            "fn xrq_i_judge_report(xrq_i_q: ptr<function, XboxRayQuery>) -> u32 {{\n{}    return XRQ_ACCEPT_HIT;\n}}\n\
+             fn xrq_i_run_intersection(xrq_i_q: ptr<function, XboxRayQuery>) {{\n{}}}\n",
+            choice("xrq_i_search.ray_type", judges),
             choice(SELECTED, intersection.iter().map(|shader| self.case(shader, ""))),
         )
     }
@@ -199,7 +198,7 @@ impl<'a> Levels<'a> {
         let own = self.unreplayed(index, replays).into_iter().map(|s| self.case(s, &direct(depth)));
         let numbers = replays.iter().flat_map(|shader| shader.numbers.clone()).collect();
         let others = [
-            (numbers, fill("REPLAY_RAY_shade(xrq__q, xrq__payload);", &rays[index])),
+            (numbers, fill("REPLAY_RAY_shade(xrq_i_q, xrq_i_payload);", &rays[index])),
             wrong_payload(&self.stages.shading, index),
         ];
         let mut text =
@@ -244,5 +243,5 @@ fn traced(sites: &[u64]) -> Vec<usize> {
 fn wrong_payload(shaders: &[StageShader], ray: usize) -> (Vec<usize>, String) {
     let others = shaders.iter().filter(|shader| !shader.serves(ray));
     let numbers = others.flat_map(|shader| shader.numbers.clone()).collect();
-    (numbers, "xrq__fault(XRQ__FAULT_WRONG_PAYLOAD);".to_owned())
+    (numbers, "xrq_i_fault(XRQ_I_FAULT_WRONG_PAYLOAD);".to_owned())
 }

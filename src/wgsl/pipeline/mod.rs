@@ -1,7 +1,7 @@
 //! Generates DXR's pipeline of ray generation, hit and miss shaders as one compute shader over the
 //! inline query. `docs/pipeline.md` is its manual.
 
-mod compose;
+pub(crate) mod compose;
 mod descriptor;
 mod error;
 mod graph;
@@ -11,7 +11,6 @@ mod table;
 mod template;
 
 pub use compose::RayPipelineShader;
-pub(crate) use compose::indirect_kernel;
 pub use descriptor::{HitGroup, RayPipelineDescriptor, RayType};
 pub use error::{Faults, PipelineError};
 pub use table::{Record, Table};

@@ -1,6 +1,7 @@
 //! Fills in the placeholders of the pipeline's WGSL files, and writes choices among shaders.
 
 use super::RayType;
+pub(super) use crate::wgsl::template::fill;
 
 macro_rules! files {
     ($($name:literal),+) => {
@@ -11,23 +12,7 @@ pub(super) use files;
 
 /// The name of a ray type's query, which starts all its internal names.
 pub(super) fn prefix(ray: &RayType<'_>) -> String {
-    format!("xrq__ray_{}", ray.name)
-}
-
-/// `text` with each placeholder that starts a word or follows another replaced. It is one pass, so
-/// a caller's name that holds a placeholder is left alone.
-pub(super) fn fill(mut text: &str, values: &[(&str, &str)]) -> String {
-    let mut filled = String::with_capacity(text.len());
-    let mut may_start = true;
-    while let Some(next) = text.chars().next() {
-        let found = values.iter().find(|(key, _)| may_start && text.starts_with(key));
-        let (taken, written) =
-            found.copied().unwrap_or((&text[..next.len_utf8()], &text[..next.len_utf8()]));
-        may_start = found.is_some() || !(next.is_alphanumeric() || next == '_');
-        filled += written;
-        text = &text[taken.len()..];
-    }
-    filled
+    format!("xrq_i_ray_{}", ray.name)
 }
 
 /// `text` for one ray type, with `others` filled in too.
@@ -44,13 +29,13 @@ pub(super) fn choice(
     cases: impl IntoIterator<Item = (Vec<usize>, String)>,
 ) -> String {
     let cases: Vec<_> = cases.into_iter().filter(|(numbers, _)| !numbers.is_empty()).collect();
-    let mut text = format!("    var xrq__case = {}u;\n", cases.len());
+    let mut text = format!("    var xrq_i_case = {}u;\n", cases.len());
     for (case, (numbers, _)) in cases.iter().enumerate() {
         // Groups that share a function mostly follow each other.
         for run in numbers.chunk_by(|a, b| a + 1 == *b) {
             let (first, count) = (run[0], run.len());
             text += &format!(
-                "    xrq__case = select(xrq__case, {case}u, ({selector} - {first}u) < {count}u);\n"
+                "    xrq_i_case = select(xrq_i_case, {case}u, ({selector} - {first}u) < {count}u);\n"
             );
         }
     }
@@ -65,5 +50,5 @@ fn branches(first: usize, bodies: &[&str]) -> String {
     let (low, high) = bodies.split_at(bodies.len() / 2);
     let middle = first + low.len();
     let (low, high) = (branches(first, low), branches(middle, high));
-    format!("if xrq__case < {middle}u {{ {low} }} else {{\n    {high} }}")
+    format!("if xrq_i_case < {middle}u {{ {low} }} else {{\n    {high} }}")
 }

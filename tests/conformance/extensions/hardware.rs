@@ -12,24 +12,28 @@ use crate::harness::job::*;
 use crate::harness::kernel::{GPU, has_hardware};
 use crate::harness::probe::{Form, HARDWARE_PROBES, Probe, WIDE};
 use crate::harness::random::Random;
-use crate::harness::report_no_ray_query;
 use crate::harness::trial::{Run, Trial, runs};
+use crate::skip::skip;
 use crate::truth::world::*;
 
 fn lacks_hardware() -> bool {
     if !has_hardware() {
-        report_no_ray_query("the hardware back end, which needs ray queries and its feature");
+        skip("it needs an adapter with ray queries, and the `hardware` feature");
     }
     !has_hardware()
 }
 
 #[test]
-fn hardware_takes_every_search_that_has_hooks() {
+fn with_ray_queries_hardware_takes_every_search_that_has_hooks() {
     if lacks_hardware() {
         return;
     }
     let random = &mut Random::new(9);
-    let (world, mut jobs) = (random.mixed_world(), random.mixed_jobs(300));
+    let (mut world, mut jobs) = (random.mixed_world(), random.mixed_jobs(300));
+    if !cfg!(feature = "wgpu-31") {
+        // Any other flag keeps a TLAS in software on wgpu 30.
+        world.tlases[0].iter_mut().for_each(|placement| placement.flags &= CULL_DISABLE);
+    }
     jobs.iter_mut().for_each(|job| job.tlas = 0);
     let runs: Vec<_> = runs(&world, &jobs).filter(Run::is_shader).collect();
     assert_eq!(runs.iter().filter(|run| run.is_hardware()).count(), 4);
@@ -39,7 +43,7 @@ fn hardware_takes_every_search_that_has_hooks() {
 }
 
 #[test]
-fn a_search_that_could_pause_stays_in_software() {
+fn with_ray_queries_a_search_that_could_pause_stays_in_software() {
     static LOOP: [Probe; 1] =
         [Probe::new(xrq::Variant::ShortStack, None, Form::Loop, WIDE).on_hardware()];
     if lacks_hardware() {
@@ -58,7 +62,7 @@ fn a_search_that_could_pause_stays_in_software() {
 }
 
 #[test]
-fn a_tlas_that_the_driver_cannot_have_is_traced_in_software() {
+fn with_ray_queries_a_tlas_that_the_driver_cannot_have_is_traced_in_software() {
     if lacks_hardware() {
         return;
     }
@@ -92,6 +96,26 @@ fn a_tlas_that_the_driver_cannot_have_is_traced_in_software() {
     expect(&mut built, &[None, gpu_built, buffer, None, None, None, Some("older")]);
     built.scene.remove_tlas(built.tlases[0]).unwrap();
     expect(&mut built, &[gpu_built, buffer, None, None, None, None]);
+}
+
+#[test]
+fn with_ray_queries_reserve_makes_the_bindings_that_prepare_keeps() {
+    if lacks_hardware() {
+        return;
+    }
+    let world = World::of([triangles([sheet(1.0)], OPAQUE)]);
+    let mut built = Built::new(&world, Builder::Runtime);
+    let blas = built.scene.add_blas(&blas(&world, 0, Builder::Runtime)).unwrap();
+    let instances: Vec<_> = (1..200)
+        .map(|z| Instance::new(blas, Affine3A::from_translation(Vec3::Z * z as f32)))
+        .collect();
+    built.scene.set_instances(built.tlases[0], &instances).unwrap();
+    let before = built.scene.bindings_version();
+    let version = Some(built.scene.reserve(&GPU.device, 0).unwrap());
+    GPU.prepare(&mut built.scene).unwrap();
+    assert!(version != before && version == built.scene.bindings_version());
+    let outcome = &HARDWARE_PROBES[0].trace(&built, &[JOB], 1)[0];
+    assert_eq!((outcome.end.used_hardware, outcome.hit().t), (1, 2.0));
 }
 
 #[test]

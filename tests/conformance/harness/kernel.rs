@@ -197,6 +197,7 @@ pub fn attachment([width, height]: [u32; 2], format: wgpu::TextureFormat) -> wgp
         format,
         usage: wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::TEXTURE_BINDING,
         view_formats: &[],
+        #[cfg(feature = "wgpu-31")]
         texture_binding_view_dimension: None,
     });
     texture.create_view(&Default::default())

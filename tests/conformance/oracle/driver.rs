@@ -8,6 +8,7 @@ use wgpu::{
 };
 use xrq::blocking::{self, Gpu};
 use xrq::glam::Mat4;
+use xrq::wgpu;
 
 use crate::harness::built::tile_rows;
 use crate::harness::job::{JOB_WGSL, Job};

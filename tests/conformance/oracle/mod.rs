@@ -8,8 +8,8 @@ use xrq::glam::Vec2;
 use crate::harness::job::*;
 use crate::harness::outcome::{NOTHING, Outcome, TRIANGLE};
 use crate::harness::random::for_seeds;
-use crate::harness::report_no_ray_query;
 use crate::harness::trial::runs;
+use crate::skip::skip;
 use crate::truth::compare::assert_few_excused;
 use crate::truth::reference::{Meeting, Reference};
 use crate::truth::world::CULL_DISABLE;
@@ -48,12 +48,11 @@ fn assert_same(job: &Job, meetings: &[Meeting], ours: &Outcome, theirs: &Answer)
 }
 
 #[test]
-fn v1_to_v14_random_scenes_agree_with_wgpus_ray_query() {
+fn with_ray_queries_v1_to_v14_random_scenes_agree_with_wgpus() {
     let driver = match Driver::open() {
         Ok(driver) => driver,
         Err(adapter) => {
-            let message = format!("the comparison with wgpu's ray query, which {adapter} lacks");
-            return report_no_ray_query(&message);
+            return skip(&format!("{adapter} has no ray queries to compare with"));
         }
     };
     for_seeds(|random| {

@@ -1,14 +1,14 @@
 //! The peer: the driver's own ray tracing pipeline, over the same instances.
 
 use anyhow::Result;
+use xrq::batch::{Contents, Raycaster};
 use xrq::blocking::Gpu;
 use xrq::format::Shape;
 use xrq::model::{Mesh, Part};
 
-use super::structures::Structures;
+use super::structures::{Structures, upload};
 use super::{Contender, Job, Work};
-use crate::load::{Contents, Loaded, Source};
-use crate::packed::Packed;
+use crate::load::SceneFile;
 
 pub const FEATURES: wgpu::Features =
     wgpu::Features::EXPERIMENTAL_RAY_TRACING_PIPELINES.union(wgpu::Features::PRIMITIVE_INDEX);
@@ -19,20 +19,17 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(gpu: &Gpu, source: &Source, loaded: &Loaded) -> Result<Self> {
-        let packed = match &source.contents {
-            Contents::Meshes(model) => Packed::new(gpu, &model.meshes),
+    pub fn new(gpu: &Gpu, file: &SceneFile, raycaster: &Raycaster) -> Result<Self> {
+        let packed = match &file.contents {
+            Contents::Meshes(model) => upload(gpu, &model.meshes),
             Contents::Built(model) => {
-                Packed::new(gpu, &model.blases.iter().map(decode).collect::<Vec<_>>())
+                upload(gpu, &model.blases.iter().map(decode).collect::<Vec<_>>())
             }
         }?;
         // Vulkan forbids singular transforms.
-        let mut instances = loaded.model.instances.clone();
-        loaded
-            .scene
-            .inactive_instances(loaded.tlas)?
-            .into_iter()
-            .for_each(|index| instances[index].blas = None);
+        let mut instances = raycaster.model().instances.clone();
+        let (scene, tlas) = raycaster.scene();
+        scene.inactive_instances(tlas)?.into_iter().for_each(|index| instances[index].blas = None);
         let structures = Structures::new(
             gpu,
             &packed,
@@ -96,7 +93,7 @@ impl Contender for Driver {
     }
 }
 
-/// The triangles of a BLAS whose source is gone.
+/// The triangles of a BLAS whose mesh is not at hand.
 fn decode(blas: &xrq::Blas) -> Mesh {
     let corners = blas.primitives().into_iter().filter_map(|primitive| match primitive.shape {
         Shape::Triangle(corners) => Some(corners),

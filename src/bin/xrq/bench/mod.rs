@@ -17,9 +17,10 @@ use clap::Parser;
 use rays::RaySet;
 use report::{Report, Row};
 use software::{Setup, Software};
+use xrq::batch::{Contents, Engine};
 use xrq::blocking::Gpu;
 
-use crate::load::{Contents, Device, Source};
+use crate::load::{SceneFile, on_gpu};
 use crate::options::CameraOptions;
 use crate::progress::Progress;
 
@@ -84,30 +85,27 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             setup.with_context(|| format!("--compare {options:?}"))?,
         ));
     }
-    let source = Source::read(Some(&arguments.scene))?;
+    let file = SceneFile::read(Some(&arguments.scene))?;
     let gpu = open_gpu(arguments.wall_clock)?;
     let wgpu::AdapterInfo { name, driver, driver_info, .. } = gpu.device.adapter_info();
     let adapter = format!("{name}, {driver} {driver_info}");
     if arguments.updates {
-        let Contents::Meshes(model) = &source.contents else {
+        let Contents::Meshes(model) = &file.contents else {
             bail!("--updates needs meshes, and an .xrq file has trees")
         };
         let rows = updates::measure(&gpu, model, arguments.copies.into(), arguments.rounds)?;
         let table = rows.iter().fold(format!("{adapter}\n"), |table, row| table + &row.to_string());
         return print(arguments, &serde_json::json!({ "adapter": adapter, "rows": rows }), &table);
     }
-    let device = Device::from(gpu.clone());
     let key = |setup: &Setup| (setup.trees.clone(), setup.builder, setup.open_instances);
     let mut scenes = BTreeMap::new();
     for (_, setup) in &setups {
         if let std::collections::btree_map::Entry::Vacant(entry) = scenes.entry(key(setup)) {
-            let other = setup.trees.as_deref().map(|path| Source::read(Some(path))).transpose()?;
-            let loaded = other.as_ref().unwrap_or(&source).build(
-                setup.builder,
-                setup.open_instances,
-                &device,
-            )?;
-            gpu.prepare(entry.insert(loaded).on_gpu_mut())?;
+            let other =
+                setup.trees.as_deref().map(|path| SceneFile::read(Some(path))).transpose()?;
+            let mut options = setup.builder.for_engine(Engine::Software).with_gpu(gpu.clone());
+            options.open_instances = setup.open_instances;
+            entry.insert(other.as_ref().unwrap_or(&file).raycaster(options)?);
         }
     }
 
@@ -115,16 +113,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     for (name, setup) in &setups {
         contenders.push((
             name,
-            Box::new(Software { setup, loaded: &scenes[&key(setup)], alpha: arguments.alpha }),
+            Box::new(Software { setup, raycaster: &scenes[&key(setup)], alpha: arguments.alpha }),
         ));
     }
-    let loaded = &scenes[&key(&arguments.setup)];
+    let raycaster = &scenes[&key(&arguments.setup)];
     if gpu.device.features().contains(driver::FEATURES) && !arguments.alpha {
-        contenders.push(("driver", Box::new(driver::Driver::new(&gpu, &source, loaded)?)));
+        contenders.push(("driver", Box::new(driver::Driver::new(&gpu, &file, raycaster)?)));
     }
 
     let bar = Progress::new("measuring");
-    let sets = rays::generate(loaded, arguments.camera.camera(loaded)?, arguments.alpha)?;
+    let sets = rays::generate(raycaster, arguments.camera.camera(raycaster)?, arguments.alpha);
     ensure!(sets.iter().all(|set| !set.rays.is_empty()), "the camera sees nothing of the scene");
     let mut rows = Vec::new();
     for (index, set) in sets.iter().enumerate() {
@@ -135,9 +133,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let report = Report {
         adapter,
-        triangles: loaded.model.triangle_count(),
-        bytes: loaded.on_gpu().0.size_bytes(),
-        build_ms: loaded.build_time.as_secs_f64() * 1e3,
+        triangles: raycaster.model().triangle_count(),
+        bytes: on_gpu(raycaster)?.1.size_bytes(),
+        build_ms: raycaster.build_time().as_secs_f64() * 1e3,
         rows,
     };
     print(arguments, &report, &report.to_string())?;

@@ -1,12 +1,11 @@
 //! The benchmark's four kinds of ray, made once on the host so that every tracer gets the same.
 
-use anyhow::Result;
 use rayon::prelude::*;
+use xrq::batch::Raycaster;
 use xrq::glam::{Vec2, Vec3};
 use xrq::model::Camera;
 use xrq::{Ray, TraceOptions};
 
-use crate::load::Loaded;
 use crate::sampling::{cosine_direction, random_pair};
 
 const SIZE: [u32; 2] = [1920, 1080];
@@ -19,9 +18,9 @@ pub struct RaySet {
     pub rays: Vec<Ray>,
 }
 
-pub fn generate(loaded: &Loaded, camera: Camera, alpha: bool) -> Result<[RaySet; 4]> {
-    let tracer = loaded.scene.cpu_tracer(loaded.tlas)?;
-    let diagonal = loaded.scene.bounds(loaded.tlas)?.extent().length();
+pub fn generate(raycaster: &Raycaster, camera: Camera, alpha: bool) -> [RaySet; 4] {
+    let (tracer, masks) = (raycaster.cpu_tracer(), &raycaster.model().alpha);
+    let diagonal = raycaster.bounds().extent().length();
     let ray = camera.rays(SIZE);
     let primary: Vec<_> = (0..SIZE[0] * SIZE[1])
         .map(|i| {
@@ -34,7 +33,7 @@ pub fn generate(loaded: &Loaded, camera: Camera, alpha: bool) -> Result<[RaySet;
     let flags = if alpha { xrq::RayFlags::empty() } else { xrq::RayFlags::FORCE_OPAQUE };
     let surfaces: Vec<_> = (primary.par_iter())
         .filter_map(|&ray| {
-            tracer.trace_with(ray, TraceOptions::from(flags), |hit| loaded.model.alpha.judge(hit)).1
+            tracer.trace_with(ray, TraceOptions::from(flags), |hit| masks.judge(hit)).1
         })
         .map(|hit| hit.surface())
         .collect();
@@ -53,5 +52,5 @@ pub fn generate(loaded: &Loaded, camera: Camera, alpha: bool) -> Result<[RaySet;
     let shadow = leaving("shadow", true, &|origin, _| (light - origin).normalize_and_length());
     let ao = leaving("ao", true, &|_, direction| (direction, 0.1 * diagonal));
     let diffuse = leaving("diffuse", false, &|_, direction| (direction, f32::MAX));
-    Ok([RaySet { name: "primary", any_hit: false, rays: primary }, shadow, ao, diffuse])
+    [RaySet { name: "primary", any_hit: false, rays: primary }, shadow, ao, diffuse]
 }

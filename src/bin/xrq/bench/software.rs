@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
+use xrq::batch::Raycaster;
 use xrq::blocking::Gpu;
 use xrq::model::AlphaTable;
 use xrq::{
@@ -12,7 +13,7 @@ use xrq::{
 };
 
 use super::{Contender, Job, Work};
-use crate::load::{Loaded, print_warnings};
+use crate::load::{on_gpu, print_warnings};
 use crate::options::{Builder, QueryOptions};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -56,26 +57,30 @@ pub struct Setup {
 
 pub struct Software<'a> {
     pub setup: &'a Setup,
-    pub loaded: &'a Loaded,
+    pub raycaster: &'a Raycaster,
     pub alpha: bool,
 }
 
 impl Contender for Software<'_> {
     fn job(&self, gpu: &Gpu, work: &Work<'_>) -> Result<Job<'static>> {
-        let Self { setup, loaded, alpha } = *self;
+        let Self { setup, raycaster, alpha } = *self;
         let mut query = setup.query.config();
         query.flags = RayFlags::SKIP_PROCEDURAL_PRIMITIVES;
         query.flags.set(RayFlags::FORCE_OPAQUE, !alpha);
         query.hooks.any_hit = (alpha && setup.form != Form::Loop).then(|| "judge".to_owned());
         query.storage =
             if setup.private_stack { StackStorage::Private } else { StackStorage::Auto };
+        let searches = match setup.form {
+            Form::Helpers | Form::TraceRay => include_str!("helpers.wgsl").to_owned(),
+            Form::Loop => include_str!("loop.wgsl").to_owned(),
+            Form::BlasOnly => blas_only(raycaster)?,
+        };
         let source = format!(
-            "{}{}const WORKGROUP_SIZE = {};\nconst USES_LOOP = {};\n\
+            "{}{searches}{}const WORKGROUP_SIZE = {};\n\
              fn judge(q: ptr<function, XboxRayQuery>) {{ {} }}\n",
             include_str!("kernel.wgsl"),
             AlphaTable::WGSL,
             setup.workgroup_size,
-            setup.form == Form::Loop,
             if alpha { "xrq_alpha_test(q);" } else { "" },
         );
         if setup.form == Form::TraceRay {
@@ -84,27 +89,11 @@ impl Contender for Software<'_> {
         let shader =
             xrq::compose(&ShaderConfig::for_device(&gpu.device).with_queries([query]), &source)?;
         print_warnings(&shader);
-        let mut source = shader.source().to_owned();
-        if setup.form == Form::BlasOnly {
-            source = without_tlas(&source, loaded)?;
-        }
-
-        let (pipeline, groups) = gpu.checked(|| {
-            let source = wgpu::ShaderSource::Wgsl(source.into());
-            let pipeline = gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: Some("xrq"),
-                layout: None,
-                module: &gpu
-                    .device
-                    .create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
-                entry_point: Some(work.entry_point),
-                compilation_options: Default::default(),
-                cache: None,
-            });
-            let groups =
-                self.groups(gpu, work, &shader, |index| pipeline.get_bind_group_layout(index))?;
-            Ok((pipeline, groups))
-        })?;
+        let pipeline =
+            gpu.checked(|| Ok(shader.create_compute_pipeline(&gpu.device, work.entry_point)))?;
+        let groups = gpu.checked(|| {
+            Ok(self.groups(gpu, work, &shader, |index| pipeline.get_bind_group_layout(index)))
+        })??;
         let workgroups = work.count.div_ceil(setup.workgroup_size);
         Ok(Box::new(move |encoder, repeats| {
             let mut pass = encoder.begin_compute_pass(&Default::default());
@@ -123,13 +112,13 @@ impl Software<'_> {
         work: &Work<'_>,
         shader: &Shader,
         layout: impl Fn(u32) -> wgpu::BindGroupLayout,
-    ) -> Result<Vec<wgpu::BindGroup>, xrq::TraceError> {
-        let (scene, tlas) = self.loaded.on_gpu();
+    ) -> Result<Vec<wgpu::BindGroup>> {
+        let (_, scene, tlas) = on_gpu(self.raycaster)?;
         let tlas = xrq::uniform_buffer(&gpu.device, &tlas.id())?;
         let resources = [work.rays, work.results, &tlas].map(wgpu::Buffer::as_entire_binding);
         let mut groups = vec![scene.bind_group(shader, &layout(0), resources)?];
         if self.alpha {
-            groups.push(self.loaded.model.alpha.bind_group(&gpu.device, &layout(1))?);
+            groups.push(self.raycaster.model().alpha.bind_group(&gpu.device, &layout(1))?);
         }
         Ok(groups)
     }
@@ -164,8 +153,8 @@ impl Software<'_> {
         pipeline.fill_table(Table::HitGroups, Record::new(0))?;
         pipeline.fill_table(Table::Miss, Record::new(0))?;
         let groups = gpu.checked(|| {
-            self.groups(gpu, work, pipeline.shader(), |index| pipeline.bind_group_layout(index))
-        })?;
+            Ok(self.groups(gpu, work, pipeline.shader(), |index| pipeline.bind_group_layout(index)))
+        })??;
         let (pipeline, size) = (std::cell::RefCell::new(pipeline), [work.count, 1, 1]);
         Ok(Box::new(move |encoder, repeats| {
             let groups: Vec<_> = groups.iter().collect();
@@ -176,27 +165,13 @@ impl Software<'_> {
     }
 }
 
-/// The shader with its walk started at the root of the only BLAS, and with no way to change level:
-/// the yardstick for what two levels cost. The library offers no such thing, so this edits its text.
-fn without_tlas(source: &str, loaded: &Loaded) -> Result<String> {
-    let is_alone = matches!(loaded.model.instances[..], [only] if only.transform == xrq::glam::Affine3A::IDENTITY);
+/// The searches of `blas_only.wgsl`, if the scene suits them.
+fn blas_only(raycaster: &Raycaster) -> Result<String> {
+    let is_alone = matches!(raycaster.model().instances[..], [only] if only.transform == xrq::glam::Affine3A::IDENTITY);
     anyhow::ensure!(is_alone, "`--form blas-only` needs a scene of one untransformed instance");
-    let rows = loaded.scene.rows();
-    let header: xrq::format::TlasHeader = bytemuck::cast(rows[loaded.tlas.id() as usize]);
-    let root = xrq::format::InstanceRecord::at(rows, header.root.row(0)).entry.0;
-    let start = format!(
-        "xrq__start(q, 1u, {root}u, true, flags, mask, ray); q.local = xrq__local_ray(ray);"
-    );
-    let edits = [
-        (
-            "xrq__start(q, configuration, root, header.y == XRQ__TLAS_TAG, flags, mask, ray);",
-            start.as_str(),
-        ),
-        ("if header.w != 0u &&", "if false &&"),
-        ("= xrq__may_change_space(q);", "= false;"),
-    ];
-    edits.into_iter().try_fold(source.to_owned(), |source, (old, new)| {
-        anyhow::ensure!(source.contains(old), "the header no longer holds `{old}`");
-        Ok(source.replace(old, new))
-    })
+    let (scene, tlas) = raycaster.scene();
+    let reader = scene.reader();
+    let mut instances = reader.instances(reader.header(tlas.row()).root);
+    let root = instances.next().map_or(xrq::format::Link::NOTHING, |record| record.entry);
+    Ok(format!("const BLAS_ROOT = {}u;\n{}", root.0, include_str!("blas_only.wgsl")))
 }

@@ -2,42 +2,52 @@
 
 use anyhow::Result;
 use wgpu::AccelerationStructureFlags;
-use xrq::Instance;
 use xrq::blocking::Gpu;
 use xrq::glam::Mat4;
+use xrq::model::Mesh;
+use xrq::{GpuMeshes, GpuTriangles, Instance};
 
-use crate::packed::{Packed, PackedPart, VERTEX_BYTES};
+/// `meshes` in buffers that both xrq's builder and the driver's can read.
+pub fn upload(gpu: &Gpu, meshes: &[Mesh]) -> Result<GpuMeshes> {
+    let meshes: Vec<_> =
+        meshes.iter().map(|mesh| mesh.geometries(&vec![0; mesh.parts.len()])).collect();
+    let mut usage = wgpu::BufferUsages::empty();
+    usage.set(
+        wgpu::BufferUsages::BLAS_INPUT,
+        gpu.device.features().contains(super::driver::FEATURES),
+    );
+    Ok(gpu.checked(|| Ok(GpuMeshes::with_usage(&gpu.device, &meshes, usage)?))?)
+}
 
 pub struct Structures<'a> {
-    packed: &'a Packed,
     /// For each mesh that has triangles: its BLAS, and those of its parts that have any.
     blases: Vec<Option<(wgpu::Blas, Vec<Geometry<'a>>)>>,
     pub tlas: wgpu::Tlas,
 }
 
-type Geometry<'a> = (&'a PackedPart, wgpu::BlasTriangleGeometrySizeDescriptor);
+type Geometry<'a> = (GpuTriangles<'a>, wgpu::BlasTriangleGeometrySizeDescriptor);
 
 impl<'a> Structures<'a> {
     /// Creates the structures, all opaque. Nothing is built yet.
     pub fn new(
         gpu: &Gpu,
-        packed: &'a Packed,
+        packed: &'a GpuMeshes,
         instances: &[Instance<usize>],
         flags: AccelerationStructureFlags,
     ) -> Result<Self> {
         let update_mode = wgpu::AccelerationStructureUpdateMode::Build;
-        let size = |part: &PackedPart| wgpu::BlasTriangleGeometrySizeDescriptor {
+        let size = |part: &GpuTriangles<'_>| wgpu::BlasTriangleGeometrySizeDescriptor {
             vertex_format: wgpu::VertexFormat::Float32x3,
-            vertex_count: part.vertices.len() as u32,
+            vertex_count: part.vertices.count,
             index_format: Some(wgpu::IndexFormat::Uint32),
-            index_count: Some(part.indices.len() as u32),
+            index_count: part.indices.map(|(slice, _)| (slice.size() / 4) as u32),
             flags: wgpu::AccelerationStructureGeometryFlags::OPAQUE,
         };
-        let blas = |parts: &'a Vec<PackedPart>| {
+        let blas = |parts: Vec<GpuTriangles<'a>>| {
             let parts: Vec<_> = parts
-                .iter()
-                .filter(|part| !part.indices.is_empty())
-                .map(|part| (part, size(part)))
+                .into_iter()
+                .map(|part| (part, size(&part)))
+                .filter(|(_, size)| size.index_count != Some(0))
                 .collect();
             let descriptors = parts.iter().map(|(_, size)| size.clone()).collect();
             let sizes = wgpu::BlasGeometrySizeDescriptors::Triangles { descriptors };
@@ -45,7 +55,7 @@ impl<'a> Structures<'a> {
             (!parts.is_empty()).then(|| (gpu.device.create_blas(&descriptor, sizes), parts))
         };
         Ok(gpu.checked(|| {
-            let blases: Vec<_> = packed.meshes.iter().map(blas).collect();
+            let blases: Vec<_> = packed.meshes().map(blas).collect();
             let max_instances = instances.len() as u32;
             let mut tlas = gpu.device.create_tlas(&wgpu::CreateTlasDescriptor {
                 label: None,
@@ -62,7 +72,7 @@ impl<'a> Structures<'a> {
                     wgpu::TlasInstance::new(blas, rows, 0, instance.mask, 0, flags)
                 });
             }
-            Ok(Self { packed, blases, tlas })
+            Ok(Self { blases, tlas })
         })?)
     }
 
@@ -71,11 +81,12 @@ impl<'a> Structures<'a> {
         let entries = self.blases.iter().flatten().map(|(blas, parts)| {
             let geometries = parts.iter().map(|(part, size)| wgpu::BlasTriangleGeometry {
                 size,
-                vertex_buffer: &self.packed.vertices,
-                first_vertex: part.vertices.start,
-                vertex_stride: VERTEX_BYTES.into(),
-                index_buffer: Some(&self.packed.indices),
-                first_index: Some(part.indices.start),
+                vertex_buffer: part.vertices.buffer,
+                first_vertex: (part.vertices.offset_bytes / u64::from(part.vertices.stride_bytes))
+                    as u32,
+                vertex_stride: part.vertices.stride_bytes.into(),
+                index_buffer: part.indices.map(|(slice, _)| slice.buffer()),
+                first_index: part.indices.map(|(slice, _)| (slice.offset() / 4) as u32),
                 transform_buffer: None,
                 transform_buffer_offset: None,
             });

@@ -10,9 +10,8 @@ use xrq::glam::{Affine3A, Quat, Vec3};
 use xrq::model::{Model, Placement};
 use xrq::{BuildOptions, GpuInstance, Instance, Scene, SceneError, TlasUpdate};
 
-use super::structures::Structures;
+use super::structures::{Structures, upload};
 use super::{Job, driver, timing};
-use crate::packed::{self, Packed};
 use crate::sampling::{random_pair, sphere_direction};
 
 /// The instances of the TLAS that is rebuilt from a buffer.
@@ -44,22 +43,18 @@ pub fn measure(gpu: &Gpu, model: &Model, copies: usize, rounds: u32) -> Result<V
     let (scene, tlas) = built.to_scene()?;
     let size = scene.bounds(tlas)?.extent().max_element();
     let crowd = repeated(model, copies, size);
-    let (packed, instances) = (Packed::new(gpu, &crowd.meshes)?, packed::instances(&crowd));
-    let triangles = |mesh: usize| {
-        packed.meshes[mesh].iter().map(|part| packed.triangles(part)).collect::<Vec<_>>()
-    };
+    let (packed, instances) = (upload(gpu, &crowd.meshes)?, crowd.instances());
+    let meshes: Vec<_> = packed.meshes().collect();
 
     let mut building = Scene::new();
-    let blases = (0..crowd.meshes.len())
-        .map(|mesh| building.add_gpu_blas(&triangles(mesh)))
-        .collect::<Result<Vec<_>, _>>()?;
+    let blases = packed.add_to(&mut building)?;
     let placed = Instance::resolve(&instances, &blases)?;
     let tlas = building.add_gpu_tlas(&placed)?;
     let build = job(gpu, building, move |scene| {
         blases
             .iter()
             .enumerate()
-            .try_for_each(|(mesh, &blas)| scene.rebuild_gpu_blas(blas, &triangles(mesh)))?;
+            .try_for_each(|(mesh, &blas)| scene.rebuild_gpu_blas(blas, &meshes[mesh]))?;
         scene.set_instances(tlas, &placed)
     })?;
 
@@ -74,11 +69,8 @@ pub fn measure(gpu: &Gpu, model: &Model, copies: usize, rounds: u32) -> Result<V
         .collect::<Result<Vec<_>, _>>()?;
     let placed = Instance::resolve(&instances, &blases)?;
     let tlas = refitting.add_tlas(&placed)?;
-    let positions: Vec<Vec<_>> = packed
-        .meshes
-        .iter()
-        .map(|parts| parts.iter().map(|part| packed.positions(part)).collect())
-        .collect();
+    let positions: Vec<Vec<_>> =
+        packed.meshes().map(|parts| parts.iter().map(|part| part.vertices).collect()).collect();
     let refit = job(gpu, refitting, move |scene| {
         blases
             .iter()

@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use gltf::binary::{Glb, Header};
 use serde_json::{Value, json};
+use xrq::batch::Raycaster;
 use xrq::glam::Vec3;
 use xrq::inspect::CapturedRay;
 use xrq::{Aabb, AtomicFile};
 
 use super::lines::{RESULTS, palette, segment};
-use crate::load::Loaded;
 
 /// A box takes 288 bytes, so these take 300 MB.
 const MOST_BOXES: usize = 1 << 20;
@@ -19,11 +19,11 @@ const MOST_BOXES: usize = 1 << 20;
 const FLOAT: u32 = 5126;
 const LINES: u32 = 1;
 
-pub fn write(path: &Path, loaded: &Loaded, rays: &[CapturedRay], depth: u32) -> Result<()> {
+pub fn write(path: &Path, raycaster: &Raycaster, rays: &[CapturedRay], depth: u32) -> Result<()> {
     let is_glb = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("glb"));
     ensure!(is_glb, "the export is a binary glTF file, so its name must end in .glb");
     let mut file = AtomicFile::create(path)?;
-    let tracer = loaded.scene.cpu_tracer(loaded.tlas)?;
+    let tracer = raycaster.cpu_tracer();
     let boxes: Vec<_> = tracer.boxes(depth).take(MOST_BOXES + 1).collect();
     if let Some(extra) = boxes.get(MOST_BOXES) {
         anyhow::bail!("there are over {MOST_BOXES} boxes: use `--depth {}`", extra.depth - 1);
@@ -32,7 +32,7 @@ pub fn write(path: &Path, loaded: &Loaded, rays: &[CapturedRay], depth: u32) -> 
         let lines = level.iter().flat_map(|tree_box| tree_box.edges()).collect();
         (format!("boxes at depth {}", level[0].depth), palette(level[0].depth), lines)
     });
-    let bounds = loaded.scene.bounds(loaded.tlas)?;
+    let bounds = raycaster.bounds();
     let results = RESULTS.map(|(status, name, colour)| {
         let rays = rays.iter().filter(|ray| ray.hit.status() == status);
         (format!("rays: {name}"), colour, rays.filter_map(|ray| segment(ray, bounds)).collect())
@@ -47,7 +47,7 @@ pub fn write(path: &Path, loaded: &Loaded, rays: &[CapturedRay], depth: u32) -> 
         let Aabb { min, max } = Aabb::of_points(points.iter().copied());
         let [r, g, b] = colour.map(fast_srgb8::srgb8_to_f32);
         let entries = [
-            json!({"name": name, "mesh": index, "translation": loaded.model.origin.to_array()}),
+            json!({"name": name, "mesh": index, "translation": raycaster.origin().to_array()}),
             json!({"name": name, "primitives": [{"attributes": {"POSITION": index}, "mode": LINES, "material": index}]}),
             json!({"name": name, "pbrMetallicRoughness": {"baseColorFactor": [r, g, b, 1.0]}}),
             json!({"bufferView": index, "componentType": FLOAT, "type": "VEC3", "count": points.len(),

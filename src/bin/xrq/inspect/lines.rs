@@ -22,8 +22,8 @@ pub fn palette(index: u32) -> [u8; 3] {
 /// have none.
 pub fn segment(captured: &CapturedRay, bounds: Aabb) -> Option<[Vec3; 2]> {
     let CapturedRay { ray, hit, .. } = captured;
-    let reach = ray.origin.distance(bounds.centre()) + bounds.extent().length() * 0.5;
-    let far = (reach / ray.direction.length()).max(ray.t_min);
+    let distance = ray.origin.distance(bounds.centre()) + bounds.extent().length() * 0.5;
+    let far = (distance / ray.direction.length()).max(ray.t_min);
     let ends = [ray.t_min, hit.t.min(ray.t_max).min(far)].map(|t| ray.origin + ray.direction * t);
     ends.iter().all(|end| end.is_finite()).then_some(ends)
 }

@@ -11,8 +11,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use report::Report;
+use xrq::batch::Engine;
 
-use crate::load::{Device, Source};
+use crate::load::SceneFile;
 use crate::options::{Builder, CameraOptions, QueryOptions, check_output};
 
 #[derive(clap::Args)]
@@ -45,21 +46,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         !arguments.window || cfg!(feature = "window"),
         "this xrq has no viewer: build it with `--features window`"
     );
-    let source = Source::read(arguments.scene.as_deref())?;
-    let device = Device::default();
-    let loaded = source.build(arguments.builder, None, &device)?;
+    let file = SceneFile::read(arguments.scene.as_deref())?;
     #[cfg(feature = "window")]
     if arguments.window {
-        return window::run(arguments, &source, loaded, device);
+        return window::run(arguments, &file);
     }
+    let raycaster = file.raycaster(arguments.builder.for_engine(Engine::Cpu))?;
     if let Some(path) = &arguments.export {
         check_output(path, arguments.scene.as_deref())?;
-        export::write(path, &loaded, &source.rays, arguments.depth)
+        export::write(path, &raycaster, &file.rays, arguments.depth)
             .with_context(|| path.display().to_string())?;
     }
-    let report = Report::new(&source, &loaded)?;
+    let report = Report::new(&file, &raycaster)?;
     let text = if arguments.json { format!("{:#}\n", report.json()) } else { report.to_string() };
     std::io::stdout().write_all(text.as_bytes())?;
-    ensure!(report.faults.is_empty(), "{}: a tree is not valid", source.name);
+    ensure!(report.faults.is_empty(), "{}: a tree is not valid", file.name);
     Ok(())
 }

@@ -6,16 +6,17 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount, ProgressBar};
 use rayon::prelude::*;
 use serde_json::{Value, json};
+use xrq::batch::Raycaster;
 use xrq::inspect::{Finding, Replay, Statistics, Survey, survey};
 
 use super::lines::RESULTS;
-use crate::load::{Loaded, Source};
+use crate::load::SceneFile;
 
 /// The text lists only the largest BLASes.
 const LISTED_BLASES: usize = 10;
 
 pub struct Report<'a> {
-    source: &'a Source,
+    file: &'a SceneFile,
     blases: Vec<Statistics>,
     tlas: Statistics,
     bytes: u64,
@@ -27,24 +28,24 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(source: &'a Source, loaded: &Loaded) -> Result<Self> {
-        let Loaded { model, scene, tlas: handle, .. } = loaded;
+    pub fn new(file: &'a SceneFile, raycaster: &Raycaster) -> Result<Self> {
+        let (model, (scene, handle)) = (raycaster.model(), raycaster.scene());
         let spinner = ProgressBar::new_spinner().with_message("trying remedies");
         spinner.enable_steady_tick(std::time::Duration::from_millis(100));
         let check = |(index, blas): (usize, &xrq::Blas)| {
             blas.validate().err().map(|fault| format!("BLAS {index}, {fault}"))
         };
         let mut faults: Vec<_> = model.blases.par_iter().enumerate().filter_map(check).collect();
-        faults.extend(scene.tlas_fault(*handle)?.map(|fault| format!("TLAS, {fault}")));
+        faults.extend(scene.tlas_fault(handle)?.map(|fault| format!("TLAS, {fault}")));
         let report = Self {
-            source,
+            file,
             blases: model.blases.par_iter().map(Statistics::of_blas).collect(),
-            tlas: Statistics::of_tlas(scene, *handle)?,
+            tlas: Statistics::of_tlas(scene, handle)?,
             bytes: scene.size_bytes(),
-            sah_cost: scene.sah_cost(*handle)?,
+            sah_cost: scene.sah_cost(handle)?,
             faults,
-            survey: survey(model, &source.rays)?,
-            replay: scene.cpu_tracer(*handle)?.replay(&source.rays, &model.alpha),
+            survey: survey(model, &file.rays)?,
+            replay: scene.cpu_tracer(handle)?.replay(&file.rays, &model.alpha),
         };
         spinner.finish_and_clear();
         Ok(report)
@@ -55,13 +56,12 @@ impl<'a> Report<'a> {
     }
 
     fn results(&self) -> impl Iterator<Item = (&'static str, usize)> {
-        let count =
-            |status| self.source.rays.iter().filter(|ray| ray.hit.status() == status).count();
+        let count = |status| self.file.rays.iter().filter(|ray| ray.hit.status() == status).count();
         RESULTS.into_iter().map(move |(status, name, _)| (name, count(status)))
     }
 
     fn is_capture(&self) -> bool {
-        !self.source.rays.is_empty() || self.source.in_other_tlases > 0
+        !self.file.rays.is_empty() || self.file.in_other_tlases > 0
     }
 
     pub fn json(&self) -> Value {
@@ -73,10 +73,10 @@ impl<'a> Report<'a> {
             json!({"kind": f.kind.name(), "blases": f.blases, "problem": f.problem, "remedy": f.remedy,
                 "steps_before": f.before, "steps_after": f.after})
         };
-        let Self { source, survey, replay, .. } = self;
+        let Self { file, survey, replay, .. } = self;
         let capture = self.is_capture().then(|| {
             let results = self.results().map(|(name, count)| (name.replace(' ', "_"), count));
-            json!({"rays": source.rays.len(), "dropped": source.dropped, "in_other_tlases": source.in_other_tlases,
+            json!({"rays": file.rays.len(), "dropped": file.dropped, "in_other_tlases": file.in_other_tlases,
                 "results": Value::from_iter(results),
                 "replay": {"same": replay.same, "different": replay.different.len(), "unchecked": replay.unchecked}})
         });
@@ -123,7 +123,7 @@ impl<'a> Report<'a> {
     }
 
     fn write_capture(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Source { rays, dropped, in_other_tlases, .. } = self.source;
+        let SceneFile { rays, dropped, in_other_tlases, .. } = self.file;
         let results = self.results().filter(|&(_, count)| count > 0);
         let results: Vec<_> = results.map(|(name, count)| format!("{count} {name}")).collect();
         writeln!(f, "\nCaptured rays: {} ({}).", rays.len(), results.join(", "))?;
@@ -138,7 +138,7 @@ impl<'a> Report<'a> {
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (triangles, size) = (HumanCount(self.total(|s| s.primitives)), HumanBytes(self.bytes));
-        let (name, cost) = (&self.source.name, self.sah_cost);
+        let (name, cost) = (&self.file.name, self.sah_cost);
         writeln!(f, "{name}: {triangles} triangles, {size}, cost {cost:.1}\n")?;
         self.write_trees(f)?;
         match &self.faults[..] {

@@ -1,14 +1,12 @@
 //! A BLAS of the driver's, built from the records in the scene's buffer.
 
-use std::ops::Range;
-
 use glam::UVec2;
 
 use super::wgpu::{
     AccelerationStructureFlags as BuildFlags, AccelerationStructureGeometryFlags as Flags,
 };
 use super::{buffer, uniform_buffer, wgpu};
-use crate::format::{Kind, Link, Node, PrimitiveInfo, TriangleRecord};
+use crate::format::{Kind, Link, PrimitiveInfo, RowSpan};
 use crate::scene::{BlasEntry, Store};
 use crate::wgsl::update::GROUPS_ACROSS;
 use crate::{HostScene, SceneError, ShaderConfig, compose};
@@ -22,7 +20,7 @@ pub(super) struct DriverBlas {
     /// `None` if there is no primitive.
     pub blas: Option<wgpu::Blas>,
     /// Its rows of the table.
-    pub rows: Range<u32>,
+    pub rows: RowSpan,
     /// The opaque primitives and the others are a geometry each, if there are any.
     sizes: wgpu::BlasGeometrySizeDescriptors,
     counts: Vec<u32>,
@@ -48,7 +46,7 @@ impl DriverBlas {
     ) -> Result<Self, SceneError> {
         let listed = list(scene, entry);
         let rows = table.allocate(listed.len().div_ceil(4))?;
-        let words = table.overwrite(rows.clone()).as_flattened_mut();
+        let words = table.overwrite(rows).as_flattened_mut();
         words.iter_mut().zip(&listed).for_each(|(word, listed)| *word = listed.word);
 
         let groups = listed.chunk_by(|a, b| a.is_opaque == b.is_opaque).map(|group| {
@@ -93,7 +91,7 @@ impl DriverBlas {
 
     /// The word of the table at which each geometry starts.
     pub fn words(&self) -> [u32; 2] {
-        self.firsts().map(|first| 4 * self.rows.start + first)
+        self.firsts().map(|first| 4 * self.rows.start.0 + first)
     }
 
     pub fn is_stale(&self, entry: &BlasEntry) -> bool {
@@ -148,25 +146,20 @@ struct Listed {
 
 /// Each primitive of a BLAS once, even if it cannot be hit now, with the opaque ones last.
 fn list(scene: &HostScene, entry: &BlasEntry) -> Vec<Listed> {
-    let (rows, root) = (scene.rows(), entry.rows.start);
+    let reader = scene.reader();
     let mut listed = Vec::with_capacity(entry.parts.primitive_count as usize);
     let mut add = |index, info: PrimitiveInfo, word| {
         listed.push(Listed { is_opaque: info.is_opaque(), name: [info.geometry(), index], word });
     };
-    for node in (root..root + entry.parts.leaves).step_by(Node::ROWS as usize) {
-        for (slot, link) in (0..).zip(Node::at(rows, node).children) {
-            let link = link.absolute(node);
-            if link.kind() == Kind::Box {
-                let [index, info, ..] = rows[link.row(0) as usize];
-                add(index, PrimitiveInfo(info), Link::new(Kind::BlasNode, 0, node).0 | slot);
-            }
-            for (row, pairs) in link.records() {
-                let record = Link::new(Kind::Triangles { pairs, records: 1 }, 0, row);
-                for (half, stored) in
-                    (0..).zip(TriangleRecord::halves(&rows[row as usize..], pairs))
-                {
-                    add(stored.primitive, stored.info, record.0 | half);
-                }
+    for (slot, _) in reader.descendants(Link::to(Kind::BlasNode, entry.rows.start)) {
+        if slot.link.kind() == Kind::Box {
+            let (index, info) = reader.procedural(slot.link.row());
+            add(index, info, Link::to(Kind::BlasNode, slot.node).0 | slot.index as u32);
+        }
+        for (row, pairs) in slot.link.records() {
+            let record = Link::to(Kind::Triangles { pairs, records: 1 }, row);
+            for (half, stored) in (0..).zip(reader.halves(row, pairs)) {
+                add(stored.primitive, stored.info, record.0 | half);
             }
         }
     }

@@ -20,6 +20,7 @@ use tlas::DriverTlas;
 use super::buffers::{STORAGE, buffer, largest_binding, uniform_buffer};
 use super::staging::Staging;
 use super::{DRIVER_INSTANCE_FLAGS, driver_instance, wgpu};
+use crate::format::RowIndex;
 use crate::limits::MAX_HARDWARE_TLASES;
 use crate::scene::{Owner, Store};
 use crate::wgsl::hardware::{TABLE_BINDING, TLAS_ROW};
@@ -88,7 +89,7 @@ impl Hardware {
         blases.retain(|handle, blas| {
             let is_there = scene.blases.contains_key(handle);
             if !is_there {
-                table.free(blas.rows.clone());
+                table.free(blas.rows);
             }
             is_there
         });
@@ -108,7 +109,7 @@ impl Hardware {
                 continue;
             };
             needs_rebind |= grew;
-            table.update(TLAS_ROW + index as u32, &slot.row());
+            table.update(RowIndex(TLAS_ROW + index as u32), &slot.row());
             self.stale_slots.insert(index);
         }
         self.is_behind = true;
@@ -172,7 +173,7 @@ impl Hardware {
         let grows = self.buffer.size() < size_bytes;
         if grows {
             self.buffer = buffer(device, (2 * size_bytes).min(allowed), STORAGE);
-            self.table.overwrite(0..self.table.rows().len() as u32);
+            self.table.mark(self.table.span());
         }
         Ok(grows)
     }

@@ -1,11 +1,10 @@
 //! One of the driver's TLASes that shaders bind, and the scene's TLAS that it stands for.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use super::blas::DriverBlas;
 use super::{driver_instance, wgpu};
-use crate::format::Row;
+use crate::format::{Row, RowSpan};
 use crate::scene::Store;
 use crate::{BlasHandle, GpuInstance, HostScene, InstanceFlags, SceneError, TlasHandle};
 
@@ -14,13 +13,18 @@ pub(super) struct DriverTlas {
     /// The TLAS and the revision of it that it was last built from. The outer `None` means never.
     built_from: Option<Option<(TlasHandle, u64)>>,
     /// Its instances' rows of the table.
-    rows: Range<u32>,
+    rows: RowSpan,
     has_two_sided: bool,
 }
 
 impl DriverTlas {
     pub fn new(device: &wgpu::Device) -> Self {
-        Self { tlas: create(device, 1), built_from: None, rows: 0..0, has_two_sided: false }
+        Self {
+            tlas: create(device, 1),
+            built_from: None,
+            rows: RowSpan::default(),
+            has_two_sided: false,
+        }
     }
 
     fn handle(&self) -> Option<TlasHandle> {
@@ -33,7 +37,7 @@ impl DriverTlas {
 
     /// Its row of the table.
     pub fn row(&self) -> Row {
-        [self.handle().map_or(0, TlasHandle::id), self.rows.start, self.has_two_sided.into(), 0]
+        [self.handle().map_or(0, TlasHandle::id), self.rows.start.0, self.has_two_sided.into(), 0]
     }
 
     /// Takes the instances of `handle`, or none. `None` means that it is current. Otherwise it must
@@ -57,7 +61,7 @@ impl DriverTlas {
         let (mut instances, mut rows) = (Vec::new(), Vec::new());
         self.has_two_sided = false;
         for (instance, record) in
-            source.into_iter().flat_map(|tlas| tlas.live_instances(scene.rows()))
+            source.into_iter().flat_map(|tlas| tlas.live_instances(scene.reader()))
         {
             let Some(blas) = instance.blas.map(|handle| &blases[&handle]) else { continue };
             // Lavapipe loses other instances beside one with mask 0.
@@ -65,11 +69,11 @@ impl DriverTlas {
             let transform = bytemuck::cast(GpuInstance::from(*instance).transform);
             instances.push(driver_instance(tree, transform, instance.mask, instance.flags));
             let [first, second] = blas.words();
-            rows.push([record, first, second, 0]);
+            rows.push([record.0, first, second, 0]);
             self.has_two_sided |= instance.flags.contains(InstanceFlags::TRIANGLE_CULL_DISABLE);
         }
         table.reallocate(&mut self.rows, rows.len(), rows.len() / 4)?;
-        (self.rows.start..).zip(&rows).for_each(|(row, words): (u32, &Row)| table.put(row, words));
+        self.rows.items(1).zip(&rows).for_each(|(row, words): (_, &Row)| table.put(row, words));
 
         let grows = instances.len() > self.tlas.get().len();
         if grows {

@@ -3,7 +3,7 @@
 use super::{RayPipeline, bind, buffer, wgpu};
 use crate::PipelineError;
 use crate::limits::MAX_DISPATCH_CELLS;
-use crate::wgsl::pipeline::indirect_kernel;
+use crate::wgsl::pipeline::compose::indirect_kernel;
 
 const GRID_BYTES: u64 = 12;
 

@@ -1,6 +1,6 @@
 //! The shader tables as the host keeps them, and their copy on the GPU.
 //!
-//! One buffer holds `Xrq__Tables`: a row for the grid, a row for each table, a null record, the hit
+//! One buffer holds `XrqI_Tables`: a row for the grid, a row for each table, a null record, the hit
 //! group table and the miss table. A record is a row for its shader's number and then its data.
 
 use std::ops::Range;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::input::Span;
 use super::plan::{Buffers, Kernel, Plan, STEP_ROWS};
-use super::{Staging, buffer, largest_binding, wgpu};
+use super::{Progress, Staging, buffer, largest_binding, wgpu};
 use crate::SceneError;
 use crate::format::{ROW_BYTES, Row};
 use crate::wgsl::update::{GROUPS_ACROSS, UPDATE_WGSL};
@@ -22,6 +22,8 @@ pub(crate) struct Kernels {
     shared: Option<([wgpu::Buffer; 5], wgpu::BindGroup)>,
     /// What the table's buffer holds.
     table: Vec<Row>,
+    /// The number of the upload that last sent a new table.
+    table_upload: u64,
     sources: HashMap<Buffers, (wgpu::BindGroup, u64)>,
     batches: u64,
 }
@@ -56,6 +58,7 @@ impl Kernels {
             pipelines: HashMap::new(),
             shared: None,
             table: Vec::new(),
+            table_upload: 0,
             sources: HashMap::new(),
             batches: 0,
         }
@@ -79,11 +82,15 @@ impl Kernels {
         staging: &mut Staging,
         scene: &wgpu::Buffer,
         plan: &mut Plan,
+        uploads: Progress,
     ) -> Result<u64, SceneError> {
         let sizes @ [.., totals_bytes] = plan.sizes();
         let ([_, table, _, _, totals], shared) = self.shared(scene, sizes)?;
-        // A steady frame's table is the last one's.
-        let whole = (plan.table != self.table).then_some(0..plan.table.len() as u32);
+        // A steady frame's table is the last one's, and need not be sent once that is known to be there.
+        if plan.table != self.table {
+            self.table_upload = uploads.next;
+        }
+        let whole = (self.table_upload >= uploads.first_open).then_some(0..plan.table.len() as u32);
         let sent = staging.send(encoder, &plan.table, whole.as_slice(), &table)?;
         std::mem::swap(&mut plan.table, &mut self.table);
         if plan.builds > 0 {

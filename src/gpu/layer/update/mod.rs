@@ -12,6 +12,7 @@ pub(super) use pending::Pending;
 pub(super) use plan::Plan;
 
 use super::buffers::{buffer, largest_binding};
+use super::ledger::Progress;
 use super::staging::Staging;
 use super::{DeviceWork, Scene, wgpu};
 use crate::format::Transforms;
@@ -36,7 +37,8 @@ impl Scene {
         let entry = self.blas_entry(blas)?;
         let parts = entry.parts;
         parts.check_refit(geometries.len())?;
-        let is_procedural = parts.sources == parts.user_data && parts.leaves < parts.sources;
+        let is_procedural =
+            parts.vertex_numbers == parts.user_data && parts.leaves < parts.vertex_numbers;
         let input = |(index, vertices): (usize, &GpuVertices<'_>)| {
             let transform = vertices.transform.or(entry.transforms.get(&(index as u32)).copied());
             GpuVertices { transform, ..*vertices }.input(index, is_procedural)

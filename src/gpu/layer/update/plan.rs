@@ -187,9 +187,9 @@ impl Plan {
             let nodes = most_nodes(tlas.count);
             let items = (update == TlasUpdate::Rebuild).then_some(tlas.count);
             let row = self.add_tree(
-                [tlas.root, nodes, tlas.leaves_row(), 0],
+                [tlas.root.0, nodes, tlas.leaves_row().0, 0],
                 items,
-                tlas.inputs_row(),
+                tlas.inputs_row().0,
                 header.id(),
             );
             trees.push((row, nodes));
@@ -203,13 +203,13 @@ impl Plan {
 
     /// Gives the tree as a subject of nodes, and its number of triangles to build.
     fn add_blas(&mut self, work: &Work, inputs: &[Input]) -> (Subject, u32) {
-        let (root, parts) = (work.blas.root_row(), work.parts);
+        let (root, parts) = (work.blas.row().0, work.parts);
         let count = inputs.iter().map(|input| input.triangle_count).sum();
         // A rebuild of fewer triangles still has to mark every node unused.
         let items = work.builds.then_some(count);
         let (nodes, geometries) = (parts.leaves / Node::ROWS, self.table.len() as u32 + TREE_ROWS);
         let row = self.add_tree(
-            [root, nodes, root + parts.leaves, root + parts.sources],
+            [root, nodes, root + parts.leaves, root + parts.vertex_numbers],
             items,
             geometries,
             0,

@@ -7,7 +7,7 @@ mod navigation;
 mod overlay;
 mod panel;
 mod rays;
-mod stage;
+mod renderer;
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -18,11 +18,12 @@ use navigation::Navigator;
 use overlay::{Canvas, Level, Pick};
 use panel::name;
 use rays::RayView;
-use stage::{Frame, Request, Settings, Stage, Trees};
+use renderer::{Frame, Renderer, Request, Settings, Trees};
+use xrq::batch::Contents;
 use xrq::limits::MAX_PICTURE_SIDE;
 
 use super::Arguments;
-use crate::load::{Contents, Device, Loaded, Source};
+use crate::load::SceneFile;
 use crate::shading::Mode;
 
 const VIEWS: [(Key, Mode); 5] = [
@@ -34,7 +35,7 @@ const VIEWS: [(Key, Mode); 5] = [
 ];
 
 struct Viewer<'a> {
-    source: &'a Source,
+    file: &'a SceneFile,
     settings: Settings,
     navigator: Navigator,
     requests: Sender<Request>,
@@ -51,14 +52,14 @@ struct Viewer<'a> {
     title: String,
 }
 
-pub fn run(arguments: &Arguments, source: &Source, loaded: Loaded, device: Device) -> Result<()> {
+pub fn run(arguments: &Arguments, file: &SceneFile) -> Result<()> {
     let Arguments { builder, query, .. } = *arguments;
-    let camera = arguments.camera.camera(&loaded)?;
-    let distance = camera.focus_distance(&loaded.scene.cpu_tracer(loaded.tlas)?);
-    let stage = Stage::new(source, loaded, device, builder)?;
+    let renderer = Renderer::new(file, builder)?;
+    let camera = arguments.camera.camera(&renderer.raycaster)?;
+    let distance = camera.focus_distance(&renderer.raycaster.cpu_tracer());
     let ((requests, inbox), (outbox, frames)) = (channel(), channel());
     let viewer = Viewer {
-        source,
+        file,
         settings: Settings { mode: Mode::default(), builder, query, heat_max: None },
         navigator: Navigator::new(camera, distance),
         requests,
@@ -69,19 +70,20 @@ pub fn run(arguments: &Arguments, source: &Source, loaded: Loaded, device: Devic
         shows_boxes: false,
         depth: 1,
         level: None,
-        rays: RayView::new(&source.rays),
+        rays: RayView::new(&file.rays),
         pick: None,
         title: String::new(),
     };
     let viewport = egui::ViewportBuilder::default().with_inner_size([1280.0, 800.0]);
-    let options = eframe::NativeOptions { viewport, ..Default::default() };
+    let options =
+        eframe::NativeOptions { viewport, renderer: eframe::Renderer::Glow, ..Default::default() };
     let result = std::thread::scope(|scope| {
         let start = |creation: &eframe::CreationContext<'_>| {
             let context = creation.egui_ctx.clone();
             // The colours of rays and boxes are chosen for a dark ground.
             context.set_theme(egui::Theme::Dark);
             let show = move |frame| outbox.send(frame).map_or((), |()| context.request_repaint());
-            scope.spawn(|| stage.serve(inbox, show));
+            scope.spawn(|| renderer.serve(inbox, show));
             Ok(Box::new(viewer) as Box<dyn eframe::App>)
         };
         eframe::run_native("xrq", options, Box::new(start))
@@ -113,7 +115,7 @@ impl eframe::App for Viewer<'_> {
 
 impl Viewer<'_> {
     fn can_rebuild(&self) -> bool {
-        matches!(self.source.contents, Contents::Meshes(_))
+        matches!(self.file.contents, Contents::Meshes(_))
     }
 
     fn receive(&mut self, ui: &Ui, frame: Frame) {
@@ -146,7 +148,7 @@ impl Viewer<'_> {
         let size = [pixels.x, pixels.y].map(|side| (side as u32).clamp(1, MAX_PICTURE_SIDE));
         let request = Request { settings: self.settings, camera: self.navigator.camera, size };
         if self.asked.replace(request) != Some(request) {
-            self.requests.send(request).expect("the stage serves as long as the window is open");
+            self.requests.send(request).expect("the renderer serves as long as the window is open");
         }
 
         let Some(frame) = &self.frame else { return };
@@ -169,7 +171,7 @@ impl Viewer<'_> {
             self.level.iter().for_each(|level| level.draw(&canvas));
         }
         if let Ok(bounds) = scene.bounds(*tlas) {
-            self.rays.draw(&canvas, &self.source.rays, bounds);
+            self.rays.draw(&canvas, &self.file.rays, bounds);
         }
         self.pick.iter().for_each(|pick| pick.draw(&canvas));
     }
@@ -188,7 +190,7 @@ impl Viewer<'_> {
     fn update_title(&mut self, ui: &Ui) {
         let level = self.level.as_ref().filter(|_| self.shows_boxes);
         let parts = [
-            Some(format!("xrq: {}", self.source.name)),
+            Some(format!("xrq: {}", self.file.name)),
             self.frame.as_ref().and_then(|frame| self.caption(frame)),
             level.map(Level::caption),
             self.rays.is_shown.then(|| self.rays.caption()),

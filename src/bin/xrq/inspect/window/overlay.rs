@@ -8,7 +8,7 @@ use xrq::inspect::TreeBox;
 use xrq::model::Camera;
 use xrq::{Hit, Ray, TraceOptions};
 
-use super::stage::Trees;
+use super::renderer::Trees;
 use crate::inspect::lines::palette;
 
 /// More lines than these would hide the picture and slow the window.

@@ -6,7 +6,7 @@ use eframe::egui::{Align2, Color32, DragValue, ScrollArea, Slider, TextStyle, Ui
 use super::Viewer;
 use super::overlay::{Pick, kind};
 use super::rays::tinted;
-use super::stage::Frame;
+use super::renderer::Frame;
 use crate::shading::Mode;
 
 const HELP: &str = "Drag to orbit, right-drag to look, middle-drag to pan, scroll to zoom. \
@@ -43,9 +43,9 @@ impl Viewer<'_> {
         self.shows_boxes |= ui.add(Slider::new(&mut self.depth, 1..=32).text("depth")).changed();
         let level = self.level.as_ref().filter(|_| self.shows_boxes);
         ui.label(level.map(|level| level.caption()).unwrap_or_default());
-        if !self.source.rays.is_empty() {
+        if !self.file.rays.is_empty() {
             ui.separator();
-            self.rays.controls(ui, &self.source.rays);
+            self.rays.controls(ui, &self.file.rays);
         }
 
         ui.separator();

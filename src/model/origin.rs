@@ -7,8 +7,8 @@ use std::collections::HashMap;
 
 use glam::{BVec3, DAffine3, DVec3};
 
-use super::source::{Source, SourcePart};
-use crate::model::{Camera, Mesh, Model, Part, Placement};
+use super::precise::{PreciseModel, PrecisePart};
+use super::{Camera, Mesh, Model, Part, Placement};
 
 /// A model is far away when its distance is this many times its size, which costs four bits.
 const FAR: f64 = 16.0;
@@ -32,7 +32,7 @@ impl Bounds {
     }
 
     /// Only what can be hit counts: a stray vertex, point or line at zero must not anchor a far model.
-    fn of_part(part: &SourcePart) -> Self {
+    fn of_part(part: &PrecisePart) -> Self {
         let triangles = part.triangles.iter().map(|t| t.map(|i| part.positions[i as usize]));
         let has_area = |&[a, b, c]: &[DVec3; 3]| {
             (a + b + c).is_finite() && (b - a).cross(c - a) != DVec3::ZERO
@@ -55,36 +55,42 @@ impl Bounds {
     }
 }
 
-pub(super) fn localise(source: Source) -> Model {
-    let bounds: Vec<Bounds> = (source.meshes.iter())
+impl From<PreciseModel> for Model {
+    fn from(precise: PreciseModel) -> Self {
+        localise(precise)
+    }
+}
+
+fn localise(precise: PreciseModel) -> Model {
+    let bounds: Vec<Bounds> = (precise.meshes.iter())
         .map(|parts| parts.iter().map(Bounds::of_part).fold(Bounds::EMPTY, Bounds::union))
         .collect();
-    let world = Bounds::around(shown(&source.placements).flat_map(|(mesh, transform)| {
+    let world = Bounds::around(shown(&precise.placements).flat_map(|(mesh, transform)| {
         bounds[*mesh].corners().map(|corner| transform.transform_point3(corner))
     }));
     let far = FAR * (world.max - world.min).max_element();
     let origin = anchor_if_far(world, &DAffine3::IDENTITY, far);
-    let shifts = mesh_shifts(&source.placements, &bounds, far);
+    let shifts = mesh_shifts(&precise.placements, &bounds, far);
 
-    let placements = source.placements.iter().map(|&(mesh, mut transform)| {
+    let placements = precise.placements.iter().map(|&(mesh, mut transform)| {
         transform.translation = transform.transform_point3(shifts[mesh]) - origin;
         Placement { mesh, transform: transform.as_affine3a() }
     });
-    let meshes = source.meshes.into_iter().zip(&shifts).map(|(parts, &shift)| Mesh {
+    let meshes = precise.meshes.into_iter().zip(&shifts).map(|(parts, &shift)| Mesh {
         parts: parts.into_iter().map(|part| round_part(part, shift)).collect(),
     });
     Model {
         placements: placements.collect(),
         meshes: meshes.collect(),
-        images: source.images,
-        camera: source.camera.map(|camera| Camera {
+        images: precise.images,
+        camera: precise.camera.map(|camera| Camera {
             eye: (camera.transform.translation - origin).as_vec3(),
             forward: -camera.transform.z_axis.as_vec3(),
             up: camera.transform.y_axis.as_vec3(),
             fov_degrees: camera.fov_degrees,
         }),
         origin,
-        skipped_points_and_lines: source.skipped.points + source.skipped.lines,
+        skipped_points_and_lines: precise.skipped.points + precise.skipped.lines,
     }
 }
 
@@ -115,7 +121,7 @@ fn mesh_shifts(placements: &[(usize, DAffine3)], bounds: &[Bounds], far: f64) ->
     first.iter().map(|transform| anchor_if_far(groups[&key(transform)], transform, far)).collect()
 }
 
-fn round_part(part: SourcePart, shift: DVec3) -> Part {
+fn round_part(part: PrecisePart, shift: DVec3) -> Part {
     let positions = part.positions.iter().map(|&position| (position - shift).as_vec3()).collect();
     Part { positions, triangles: part.triangles, mask: part.mask }
 }

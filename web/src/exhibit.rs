@@ -7,6 +7,7 @@ use std::path::Path;
 
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
+use xrq::batch::Contents;
 use xrq::glam::{Quat, Vec2, Vec3};
 use xrq::model::{AlphaTable, BuiltModel, Camera, Model};
 use xrq::{BuildOptions, Scene, Shader, TlasHandle, wgpu};
@@ -15,7 +16,7 @@ use crate::{pause, show_progress};
 
 /// A scene that is ready to be shown.
 #[wasm_bindgen]
-pub struct Stage {
+pub struct Exhibit {
     pub(crate) scene: Scene,
     pub(crate) tlas: TlasHandle,
     alpha: AlphaTable,
@@ -25,20 +26,20 @@ pub struct Stage {
     target: Vec3,
     pub(crate) lamp: Vec3,
     /// The first distance to the target, which sets the scale of the lighting.
-    pub(crate) reach: f32,
+    pub(crate) distance: f32,
     pub(crate) summary: String,
 }
 
 #[wasm_bindgen]
-impl Stage {
+impl Exhibit {
     /// The library's own scene.
     #[wasm_bindgen(js_name = builtIn)]
-    pub async fn built_in() -> Result<Stage, JsError> {
+    pub async fn built_in() -> Result<Exhibit, JsError> {
         Self::build(Model::built_in()).await
     }
 
     /// The scene in the first of some files. The others are buffers and images that it may name.
-    pub async fn load(names: Vec<String>, files: Vec<Uint8Array>) -> Result<Stage, JsError> {
+    pub async fn load(names: Vec<String>, files: Vec<Uint8Array>) -> Result<Exhibit, JsError> {
         // Dropped files have no folders.
         let fetch = |path: &Path| {
             let is_named = |name: &String| Path::new(name).file_name() == path.file_name();
@@ -47,15 +48,14 @@ impl Stage {
             file.map(|(_, bytes)| bytes.to_vec()).ok_or_else(absent)
         };
         let name = names.first().ok_or_else(|| JsError::new("no file was given"))?;
-        if name.to_lowercase().ends_with(".xrq") {
-            let built = BuiltModel::from_bytes(&fetch(Path::new(name))?);
-            return Self::new(built.map_err(|error| JsError::new(&format!("{name}: {error}")))?);
+        match Contents::open_with(name, fetch)? {
+            Contents::Meshes(model) => Self::build(model).await,
+            Contents::Built(built) => Self::new(built),
         }
-        Self::build(xrq::import::load_with(name, fetch)?).await
     }
 }
 
-impl Stage {
+impl Exhibit {
     async fn build(model: Model) -> Result<Self, JsError> {
         let progress = |fraction| {
             show_progress(fraction);
@@ -69,20 +69,20 @@ impl Stage {
         let (scene, tlas) = built.to_scene()?;
         let (tracer, bounds) = (scene.cpu_tracer(tlas)?, scene.bounds(tlas)?);
         let camera = built.camera.unwrap_or(Camera::framing(bounds));
-        let reach = match built.camera {
+        let distance = match built.camera {
             Some(camera) => camera.focus_distance(&tracer),
             None => camera.eye.distance(bounds.centre()),
         };
         Ok(Self {
             summary: format!("{} triangles", built.triangle_count()),
             lamp: camera.key_light(&tracer),
-            target: camera.eye + camera.axes()[2] * reach,
+            target: camera.eye + camera.axes()[2] * distance,
             alpha: built.alpha,
             alpha_group: None,
             scene,
             tlas,
             camera,
-            reach,
+            distance,
         })
     }
 

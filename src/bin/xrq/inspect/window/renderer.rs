@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use eframe::egui::ColorImage;
+use xrq::batch::{Engine, Raycaster};
 use xrq::blocking::Pace;
 use xrq::model::{AlphaTable, Camera};
 use xrq::{Scene, TlasHandle};
 
-use crate::heat::{Counter, HeatMap};
-use crate::load::{Device, Loaded, Source};
+use crate::heat::HeatMap;
+use crate::load::{SceneFile, on_gpu};
 use crate::options::{Builder, QueryOptions, Variant};
 use crate::shading::{Lighting, Mode, Shaded, Shot};
 
@@ -50,9 +51,9 @@ pub struct Trees {
 }
 
 impl Trees {
-    fn of(loaded: &Loaded) -> Result<Arc<Self>> {
-        let (scene, tlas) = loaded.model.to_scene()?;
-        Ok(Arc::new(Self { scene, tlas, alpha: loaded.model.alpha.clone() }))
+    fn of(raycaster: &Raycaster) -> Result<Arc<Self>> {
+        let (scene, tlas) = raycaster.model().to_scene()?;
+        Ok(Arc::new(Self { scene, tlas, alpha: raycaster.model().alpha.clone() }))
     }
 }
 
@@ -71,15 +72,13 @@ pub struct Frame {
     pub heat_top: u32,
 }
 
-pub struct Stage<'a> {
-    source: &'a Source,
-    device: Device,
+pub struct Renderer<'a> {
+    file: &'a SceneFile,
     builder: Builder,
-    loaded: Loaded,
+    pub raycaster: Raycaster,
     trees: Arc<Trees>,
     last: Option<Request>,
     shaded: Option<Shaded>,
-    counter: Option<Counter>,
     lighting: Option<Lighting>,
     /// The light suits the first viewpoint and stays there, so that times compare.
     first_camera: Option<Camera>,
@@ -90,23 +89,16 @@ pub struct Stage<'a> {
     heat_top: u32,
 }
 
-impl<'a> Stage<'a> {
-    pub fn new(
-        source: &'a Source,
-        loaded: Loaded,
-        device: Device,
-        builder: Builder,
-    ) -> Result<Self> {
-        device.gpu()?;
+impl<'a> Renderer<'a> {
+    pub fn new(file: &'a SceneFile, builder: Builder) -> Result<Self> {
+        let raycaster = file.raycaster(builder.for_engine(Engine::Software))?;
         Ok(Self {
-            source,
-            device,
+            file,
             builder,
-            trees: Trees::of(&loaded)?,
-            loaded,
+            trees: Trees::of(&raycaster)?,
+            raycaster,
             last: None,
             shaded: None,
-            counter: None,
             lighting: None,
             first_camera: None,
             sums: Vec::new(),
@@ -172,13 +164,15 @@ impl<'a> Stage<'a> {
             self.costs.clear();
         }
         if query != last.settings.query {
-            (self.shaded, self.counter) = (None, None);
+            self.shaded = None;
         }
         self.lighting.take_if(|_| mode != last.settings.mode || builder != self.builder);
         if builder != self.builder {
-            let loaded = self.source.build(builder, None, &self.device)?;
-            (self.trees, self.loaded, self.builder) = (Trees::of(&loaded)?, loaded, builder);
+            let gpu = on_gpu(&self.raycaster)?.0.clone();
+            let new = self.file.raycaster(builder.for_engine(Engine::Software).with_gpu(gpu))?;
+            (self.trees, self.raycaster, self.builder) = (Trees::of(&new)?, new, builder);
         }
+        query.apply(&mut self.raycaster);
         Ok(())
     }
 
@@ -191,22 +185,22 @@ impl<'a> Stage<'a> {
         taken: Option<u32>,
     ) -> Result<(ColorImage, String)> {
         let Settings { mode, builder, query, heat_max } = settings;
-        let (gpu, [width, height]) = (self.device.gpu()?, shot.size);
+        let [width, height] = shot.size;
         let (start, mut seconds) = (Instant::now(), 0.0);
         // The last report comes before the picture is read back.
         let clock = |_| seconds = start.elapsed().as_secs_f32() / shot.samples as f32;
         let (picture, cut_short, mut remark, cost) = if mode == Mode::Heat {
-            let counter = made(&mut self.counter, || Counter::new(gpu, query, &self.loaded))?;
-            let map = HeatMap::new(Some(counter), &mut self.loaded, &shot, clock)?;
+            let map = HeatMap::new(&mut self.raycaster, &shot, clock)?;
             self.heat_top = heat_max.unwrap_or_else(|| map.suitable_top());
             (map.picture(self.heat_top), map.cut_short, map.summary(), map.mean())
         } else {
-            let shaded = made(&mut self.shaded, || Shaded::new(gpu, query, &self.loaded))?;
+            let shaded = made(&mut self.shaded, || Shaded::new(query, &self.raycaster))?;
             let camera = *self.first_camera.get_or_insert(shot.camera);
-            let lighting = made(&mut self.lighting, || Lighting::new(mode, &self.loaded, camera))?;
+            let lighting =
+                self.lighting.get_or_insert_with(|| Lighting::new(mode, &self.raycaster, camera));
             let first = taken.unwrap_or(0);
             let (mut picture, cut_short) =
-                shaded.expose(&mut self.loaded, lighting, &shot, first, clock)?;
+                shaded.expose(&self.raycaster, lighting, &shot, first, clock)?;
             average(&mut self.sums, first, &mut picture, shot.samples);
             let remark = format!("{width}x{height}, samples: {}", first + shot.samples);
             (picture, cut_short, remark, seconds * 1e3)

@@ -1,0 +1,63 @@
+//! What can stop a raycaster, and what it can tell without stopping.
+
+use std::path::PathBuf;
+
+use crate::limits::MAX_HITS_PER_RAY;
+use crate::model::ModelError;
+use crate::{FileError, SceneError};
+
+/// Why a scene could not be opened, built or traced.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum RaycastError {
+    #[cfg(feature = "import")]
+    #[error(transparent)]
+    Import(#[from] crate::import::ImportError),
+    #[error("{}: only .xrq files can be read without xrq's `import` feature", path.display())]
+    NoImport { path: PathBuf },
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error(transparent)]
+    Scene(#[from] SceneError),
+    #[cfg(any(feature = "wgpu-30", feature = "wgpu-31"))]
+    #[error(transparent)]
+    Trace(#[from] crate::TraceError),
+    #[error("a GPU needs xrq's `gpu` feature, and a platform on which a program may wait for it")]
+    NoGpu,
+    #[error(
+        "wgpu calls its ray tracing experimental, so `Engine::Hardware` needs a device from you: `Gpu::for_backend`"
+    )]
+    NoConsent,
+    #[error("a ray can have 1 to {MAX_HITS_PER_RAY} hits, not {count}")]
+    HitsPerRay { count: u32 },
+    #[error("{rays} rays with {each} hit(s) each do not fill a slice of {hits} hits")]
+    HitCount { rays: usize, each: u32, hits: usize },
+}
+
+/// Something that a user may want to know. It prints as one line.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum Warning {
+    #[error("skipped {count} points and lines")]
+    PointsAndLines { count: u64 },
+    #[error(
+        "{count} triangles are not finite, are out of range or have no area, and cannot be hit"
+    )]
+    InactiveTriangles { count: usize },
+    #[error("{count} instances, from instance {first} on, are empty or singular and cannot be hit")]
+    InactiveInstances { count: usize, first: usize },
+    #[error("the scene is already built, so the choice of builder has no effect")]
+    AlreadyBuilt,
+    #[error("rays are traced in software, since {why}")]
+    InSoftware { why: &'static str },
+    #[error("rays are traced on the CPU, since {why}")]
+    OnCpu { why: String },
+    #[error("{message}")]
+    Shader { message: String },
+    #[error("{rays} rays were cut short and say so in their status; the CPU engine has no limits")]
+    CutShort { rays: u64 },
+}

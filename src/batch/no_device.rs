@@ -1,0 +1,49 @@
+//! Stands in for `device.rs` in a build without wgpu, and in a browser, where nothing may wait for a GPU.
+
+use super::{Engine, RaycastError, RaycasterOptions, Warning};
+use crate::model::{AlphaTable, BuiltModel, Model};
+use crate::{Hit, Ray, Scene, TlasHandle, TraceOptions};
+
+pub(super) enum Device {}
+
+impl Device {
+    pub fn open(
+        options: &RaycasterOptions<'_>,
+        builds: bool,
+    ) -> Result<Option<Self>, RaycastError> {
+        match options.engine {
+            Engine::Auto | Engine::Cpu if !builds => Ok(None),
+            _ => Err(RaycastError::NoGpu),
+        }
+    }
+
+    pub fn build(&mut self, _: &Model) -> Result<BuiltModel, RaycastError> {
+        match *self {}
+    }
+
+    pub fn upload(
+        self,
+        _: &mut Scene,
+        _: TlasHandle,
+        _: &AlphaTable,
+        _: &RaycasterOptions<'_>,
+        _: &mut Vec<Warning>,
+    ) -> Result<Option<Self>, RaycastError> {
+        match self {}
+    }
+
+    pub fn engine(&self) -> Engine {
+        match *self {}
+    }
+
+    pub fn trace(
+        &mut self,
+        _: (&Scene, TlasHandle),
+        _: &[Ray],
+        _: &TraceOptions,
+        _: Option<u32>,
+        _: &mut [Hit],
+    ) -> Result<Vec<Warning>, RaycastError> {
+        match *self {}
+    }
+}

@@ -1,0 +1,137 @@
+//! The one reader of stored rows. No other code knows where in them a thing lies.
+
+use bytemuck::Pod;
+
+use super::{
+    InstanceRecord, Kind, Link, Node, PrimitiveInfo, ROW_BYTES, Row, RowIndex, StoredTriangle,
+    TlasHeader, TriangleRecord,
+};
+use crate::Aabb;
+
+/// Reads the rows of a scene or of one BLAS. All links that it takes and gives are absolute.
+///
+/// The rows must hold valid trees, as all do that xrq has made or loaded. A read past them panics.
+#[derive(Clone, Copy)]
+pub struct Reader<'a>(&'a [Row]);
+
+/// A used slot of a node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slot {
+    /// The child.
+    pub link: Link,
+    /// The child's box.
+    pub bounds: Aabb,
+    /// The node that holds the slot.
+    pub node: RowIndex,
+    /// Which of its four slots this is.
+    pub index: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// A reader of `rows`.
+    pub fn new(rows: &'a [Row]) -> Self {
+        Self(rows)
+    }
+
+    /// All the rows.
+    pub fn rows(self) -> &'a [Row] {
+        self.0
+    }
+
+    #[inline]
+    fn at<T: Pod>(self, row: RowIndex) -> &'a T {
+        &bytemuck::cast_slice(&self.0[row.index()..][..size_of::<T>() / ROW_BYTES])[0]
+    }
+
+    /// The header of a TLAS.
+    pub fn header(self, row: RowIndex) -> TlasHeader {
+        *self.at(row)
+    }
+
+    /// A node, as it is stored.
+    #[inline]
+    pub fn node(self, row: RowIndex) -> &'a Node {
+        self.at(row)
+    }
+
+    /// A leaf of a TLAS.
+    #[inline]
+    pub fn instance(self, row: RowIndex) -> &'a InstanceRecord {
+        self.at(row)
+    }
+
+    /// The triangles of one record, of a leaf of `pairs` or not, that a ray can hit.
+    #[inline]
+    pub fn record(self, row: RowIndex, pairs: bool) -> TriangleRecord {
+        let [first, second] = self.halves(row, pairs);
+        TriangleRecord { first, second: Some(second).filter(StoredTriangle::is_alive) }
+    }
+
+    /// Both triangles of a record as stored, alive or not. A single's second repeats the first's
+    /// numbers, and has no area.
+    #[inline]
+    pub(crate) fn halves(self, row: RowIndex, pairs: bool) -> [StoredTriangle; 2] {
+        TriangleRecord::halves(&self.0[row.index()..], pairs)
+    }
+
+    /// The index and the info of a procedural primitive.
+    #[inline]
+    pub fn procedural(self, row: RowIndex) -> (u32, PrimitiveInfo) {
+        let [primitive, info, ..] = self.0[row.index()];
+        (primitive, PrimitiveInfo(info))
+    }
+
+    /// The user data of a geometry, from the table that starts at `table`.
+    #[inline]
+    pub fn user_data(self, table: RowIndex, geometry: u32) -> u32 {
+        self.0[table.index()..].as_flattened()[geometry as usize]
+    }
+
+    /// The rows of a leaf of a BLAS.
+    pub(crate) fn leaf_rows(self, leaf: Link) -> &'a [Row] {
+        &self.0[leaf.row().span(leaf.leaf_rows()).indices()]
+    }
+
+    /// The used slots of the node that `link` names; none if it names anything else.
+    #[inline]
+    pub fn children(self, link: Link) -> impl DoubleEndedIterator<Item = Slot> + Clone + use<'a> {
+        let node = if link.is_node() { self.node(link.row()) } else { &Node::EMPTY };
+        (0..4).filter(|&index| node.children[index] != Link::NOTHING).map(move |index| Slot {
+            link: node.child(link.row(), index),
+            bounds: node.child_bounds(index),
+            node: link.row(),
+            index,
+        })
+    }
+
+    /// Every slot below `root`, without entering instances, and its depth: 1 in the root.
+    pub fn descendants(self, root: Link) -> impl Iterator<Item = (Slot, u32)> + use<'a> {
+        let mut pending: Vec<_> = self.children(root).rev().map(|slot| (slot, 1)).collect();
+        std::iter::from_fn(move || {
+            let (slot, depth) = pending.pop()?;
+            pending.extend(self.children(slot.link).rev().map(|slot| (slot, depth + 1)));
+            Some((slot, depth))
+        })
+    }
+
+    /// The leaves of the TLAS at `root` that a ray can enter. A lone instance is itself the root.
+    pub fn instances(self, root: Link) -> impl Iterator<Item = &'a InstanceRecord> + use<'a> {
+        let links = self.descendants(root).map(|(slot, _)| slot.link).chain([root]);
+        links
+            .filter(|link| link.kind() == Kind::Instance)
+            .map(move |link| self.instance(link.row()))
+            .filter(|record| record.entry != Link::NOTHING)
+    }
+
+    /// The steps that a random line through the box of `root` takes on average, if it hits nothing:
+    /// the surface area heuristic. `below` gives the steps beyond a leaf, such as those in an instance.
+    pub fn cost(self, root: Link, mut below: impl FnMut(Link) -> f64) -> f64 {
+        let mut steps = |link: Link| link.records().count().max(1) as f64 + below(link);
+        let whole = self.children(root).fold(Aabb::EMPTY, |all, slot| all.union(slot.bounds));
+        let area: f64 = self
+            .descendants(root)
+            .map(|(slot, _)| slot.bounds.half_area() * steps(slot.link))
+            .sum();
+        steps(root) + area / whole.half_area().max(f64::MIN_POSITIVE)
+    }
+}

@@ -1,0 +1,74 @@
+//! Batch tracers that are compiled when first needed, and kept for a caller that traces many times.
+
+use super::blocking::{Gpu, Pace};
+use super::{Batch, BatchTracer, Scene, storage_buffer, wgpu};
+use crate::{BatchConfig, Hit, Ray, TlasHandle, TraceError, TraceOptions};
+
+/// The most that are kept. One more replaces the oldest.
+const MOST_TRACERS: usize = 16;
+
+pub(crate) struct KeptTracers {
+    gpu: Gpu,
+    /// The one buffer that the hooks of all the tracers read.
+    table: wgpu::Buffer,
+    tracers: Vec<Kept>,
+}
+
+struct Kept {
+    config: BatchConfig,
+    tracer: BatchTracer,
+    hook_bindings: wgpu::BindGroup,
+    pace: Pace,
+}
+
+impl KeptTracers {
+    pub fn new(gpu: &Gpu, table: &[u32]) -> Result<Self, TraceError> {
+        let table = gpu.checked(|| Ok(storage_buffer(&gpu.device, table)?))?;
+        Ok(Self { gpu: gpu.clone(), table, tracers: Vec::new() })
+    }
+
+    /// Fills `hits` from a prepared scene. Gives the warnings of a tracer that had to be compiled.
+    pub fn trace(
+        &mut self,
+        config: &BatchConfig,
+        (scene, tlas): (&Scene, TlasHandle),
+        options: TraceOptions,
+        rays: &[Ray],
+        hits: &mut [Hit],
+    ) -> Result<Vec<String>, TraceError> {
+        let mut warnings = Vec::new();
+        let index = match self.tracers.iter().position(|kept| kept.config == *config) {
+            Some(index) => index,
+            None => {
+                let kept = self.gpu.checked(|| self.compile(config))?;
+                warnings = kept.tracer.shader().warnings().to_vec();
+                self.tracers.truncate(MOST_TRACERS - 1);
+                self.tracers.insert(0, kept);
+                0
+            }
+        };
+        let Kept { tracer, hook_bindings, pace, .. } = &mut self.tracers[index];
+        let batch = Batch { tlas, options, hook_bindings: Some(hook_bindings) };
+        self.gpu.trace_into(tracer, scene, &batch, rays, hits, pace).map(|()| warnings)
+    }
+
+    fn compile(&self, config: &BatchConfig) -> Result<Kept, TraceError> {
+        let tracer = BatchTracer::new(&self.gpu.device, config)?;
+        let hook_bindings = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: Some("xrq table"),
+            layout: &tracer.hook_layout(),
+            entries: &[wgpu::BindGroupEntry {
+                binding: 0,
+                resource: self.table.as_entire_binding(),
+            }],
+        });
+        Ok(Kept { config: config.clone(), pace: tracer.pace(), tracer, hook_bindings })
+    }
+}
+
+impl Gpu {
+    /// Whether the device is a program that runs on the host, as lavapipe is.
+    pub(crate) fn is_emulated(&self) -> bool {
+        self.device.adapter_info().device_type == wgpu::DeviceType::Cpu
+    }
+}

@@ -1,0 +1,68 @@
+//! A scene in its file's own coordinates, in `f64`: what files and arrays are read into.
+
+use glam::{DAffine3, DVec3};
+
+use super::{AlphaImage, AlphaMask, Model, ModelError};
+
+#[derive(Default)]
+pub(crate) struct PreciseModel {
+    pub meshes: Vec<Vec<PrecisePart>>,
+    /// An index into `meshes`, and the transform to the file's world space.
+    pub placements: Vec<(usize, DAffine3)>,
+    pub images: Vec<AlphaImage>,
+    pub camera: Option<PreciseCamera>,
+    pub skipped: Skipped,
+}
+
+impl PreciseModel {
+    /// The scene of a format that has no hierarchy.
+    pub fn single(positions: Vec<DVec3>, triangles: Vec<[u32; 3]>, skipped: Skipped) -> Self {
+        Self {
+            meshes: vec![vec![PrecisePart { positions, triangles, mask: None }]],
+            placements: vec![(0, DAffine3::IDENTITY)],
+            skipped,
+            ..Self::default()
+        }
+    }
+}
+
+/// Every index in `triangles` is within `positions`.
+#[derive(Default)]
+pub(crate) struct PrecisePart {
+    pub positions: Vec<DVec3>,
+    pub triangles: Vec<[u32; 3]>,
+    pub mask: Option<AlphaMask>,
+}
+
+/// It looks down its own -z, with +y up.
+pub(crate) struct PreciseCamera {
+    pub transform: DAffine3,
+    pub fov_degrees: f32,
+}
+
+/// What the file holds besides triangles. A line is one segment.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Skipped {
+    pub points: u64,
+    pub lines: u64,
+}
+
+impl Model {
+    /// A model of one opaque mesh, from plain arrays of `f32` or `f64` and of any kind of integer. If
+    /// it lies far from zero it gets an [`origin`](Self::origin), and loses no detail.
+    pub fn from_mesh<F: Into<f64>, I: TryInto<u32> + Copy>(
+        vertices: &[impl Into<[F; 3]> + Copy],
+        faces: &[[I; 3]],
+    ) -> Result<Self, ModelError> {
+        let positions =
+            vertices.iter().map(|&vertex| DVec3::from(vertex.into().map(Into::into))).collect();
+        let count = vertices.len();
+        let triangle = |(face, corners): (usize, &[I; 3])| {
+            let [a, b, c] = corners
+                .map(|index| index.try_into().ok().filter(|&index| (index as usize) < count));
+            a.zip(b).zip(c).map(|((a, b), c)| [a, b, c]).ok_or(ModelError::Face { face, count })
+        };
+        let triangles = faces.iter().enumerate().map(triangle).collect::<Result<_, _>>()?;
+        Ok(PreciseModel::single(positions, triangles, Skipped::default()).into())
+    }
+}
