@@ -89,8 +89,8 @@ fn place(tree: Tree, index: u32) -> Placed {
         let m = placed.linear;
         let cover = joined(joined(turned(m, children[0]), turned(m, children[1])), joined(turned(m, children[2]), turned(m, children[3])));
         // The margin covers the error of the inverse as well as the rounding of a ray through it.
-        let reach = absolute(m) * (absolute(placed.inverse) * (absolute(m) * max(abs(object.low), abs(object.high))));
-        bounds = padded(Bounds(cover.low + placed.translation, cover.high + placed.translation), vec3(xrq_i_longest(reach) * 0x1p-19f));
+        let stretch = absolute(m) * (absolute(placed.inverse) * (absolute(m) * max(abs(object.low), abs(object.high))));
+        bounds = padded(Bounds(cover.low + placed.translation, cover.high + placed.translation), vec3(xrq_i_longest(stretch) * 0x1p-19f));
     }
     if is_within(bounds.low, 2.0 * XRQ_MAX_COORDINATE) && is_within(bounds.high, 2.0 * XRQ_MAX_COORDINATE) {
         placed.bounds = bounds;

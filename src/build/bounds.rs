@@ -54,7 +54,7 @@ impl Bounds {
         self.max - self.min
     }
 
-    /// How far the boxes of a record with these bounds must reach past it.
+    /// How far the boxes of a record with these bounds must extend past it.
     #[inline]
     pub fn margins(self) -> Vec3 {
         TriangleRecord::margins(self.extent().into())

@@ -4,7 +4,7 @@ use glam::{DVec3, Vec3A};
 
 use super::bounds::Bounds;
 use super::input::Mesh;
-use super::record::Record;
+use super::record::RecordIds;
 
 /// A convex polygon, relative to a corner of its record. Its errors are then a few roundings in
 /// `f64` of the record's size, wherever that lies.
@@ -56,7 +56,7 @@ pub(super) struct Outline(pub [Vec3A; 4]);
 
 impl Outline {
     #[inline]
-    pub fn new(record: Record, mesh: &Mesh) -> Self {
+    pub fn new(record: RecordIds, mesh: &Mesh) -> Self {
         let stored = record.stored(mesh);
         let [a, b, c] = stored.first.corners;
         let d = stored.second.map_or(c, |second| second.corners[2]);
@@ -77,7 +77,7 @@ impl Outline {
         (shadows(c) + if d == c { 0.0 } else { shadows(d) }) * 0.5 / self.bounds().area()
     }
 
-    /// A box that reaches the record's margin past each of its points in `region`, if it has any.
+    /// A box that extends by the record's margin past each of its points in `region`, if it has any.
     pub fn part_in(&self, region: Bounds) -> Option<Bounds> {
         let (whole, [a, b, c, d]) = (self.bounds(), self.0);
         // Far more than the errors of clipping, and far less than the margin.

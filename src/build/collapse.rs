@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::blocks::{defaults, join_if};
 use super::bounds::Bounds;
-use super::record::Record;
+use super::record::RecordIds;
 use super::tree::Tree;
 use crate::format::{Link, TriangleRecord};
 
@@ -54,7 +54,7 @@ impl Leaf {
 
     #[inline]
     pub fn has_pairs(&self) -> bool {
-        self.words().iter().any(|&words| Record(words).is_pair())
+        self.words().iter().any(|&words| RecordIds(words).is_pair())
     }
 }
 
@@ -227,7 +227,7 @@ impl<'a> Collapsed<'a> {
                 Size { nodes: plan.nodes.load(Relaxed), leaf_rows: plan.leaf_rows.load(Relaxed) };
             (size, f32::from_bits(plan.priority.load(Relaxed)))
         } else {
-            let leaf_rows = self.leaf_rows(1, Record(self.tree.words(id)).is_pair());
+            let leaf_rows = self.leaf_rows(1, RecordIds(self.tree.words(id)).is_pair());
             (Size { nodes: 0, leaf_rows }, (1.0 / RECORD_COST) as f32)
         };
         children.slots[children.count] = Child { id, bounds: self.tree.bounds(id), size, priority };
@@ -254,7 +254,7 @@ impl<'a> Collapsed<'a> {
             return self.plan_inner(id, depth);
         }
         let (area, has_pairs) =
-            (self.tree.bounds(id).area(), Record(self.tree.words(id)).is_pair());
+            (self.tree.bounds(id).area(), RecordIds(self.tree.words(id)).is_pair());
         Offer { layouts: [self.as_leaf(1, has_pairs, area); 3], records: 1, has_pairs, cover: area }
     }
 

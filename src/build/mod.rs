@@ -129,7 +129,8 @@ fn over_records(
     let most_bytes = triangles.max(FEW_TRIANGLES) as u64 * BYTES_PER_TRIANGLE;
     let phase = progress.phase([TREE_DONE; 2], 0);
     let fits = |Size { nodes, leaf_rows }| {
-        // No tree makes up for empty geometries, and a cancelled build takes the first tree.
+        // Empty geometries take bytes that no choice of tree can save, so they are not counted. Once
+        // the build is cancelled any tree fits, which ends the search.
         let geometries = geometries.len().min(triangles);
         write::size_bytes(nodes.into(), leaf_rows.into(), geometries) <= most_bytes
             || phase.advance(0).is_err()
@@ -137,7 +138,8 @@ fn over_records(
     if let Some(collapsed) = Collapsed::fitting(&tree, fits) {
         return write(&collapsed);
     }
-    // A lopsided tree cannot fill its leaves, but an even one can.
+    // The tree is too large however it is collapsed, since a lopsided one cannot fill its leaves. An even
+    // one can.
     top_down::balance(&mut tree, &phase)?;
     write(&Collapsed::fitting(&tree, fits).unwrap_or_else(|| Collapsed::smallest(&tree)))
 }

@@ -12,7 +12,7 @@ use super::degenerate::is_degenerate;
 use super::input::Mesh;
 use super::patches::{Site, patches};
 use super::progress::Progress;
-use super::record::{Record, TURNS};
+use super::record::{RecordIds, TURNS};
 use super::tree::Entry;
 
 /// A pair's box may have this much of the area of its triangles' boxes together. At best it has
@@ -97,14 +97,14 @@ impl Patch {
     }
 
     /// The records, with their exact bounds.
-    pub fn records(&self) -> impl Iterator<Item = (Record, Bounds)> {
+    pub fn records(&self) -> impl Iterator<Item = (RecordIds, Bounds)> {
         self.members.iter().zip(&self.partners).filter_map(|(own, &sides)| {
             if sides[0] == NO_SIDE {
-                return Some((Record::single(own.id), own.bounds));
+                return Some((RecordIds::single(own.id), own.bounds));
             }
             (sides[0] < sides[1]).then(|| {
                 let other = &self.members[member(sides[1])];
-                let record = Record::pair((own.id, apex(sides[0])), (other.id, apex(sides[1])));
+                let record = RecordIds::pair((own.id, apex(sides[0])), (other.id, apex(sides[1])));
                 (record, own.bounds.union(other.bounds))
             })
         })

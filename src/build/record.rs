@@ -10,12 +10,13 @@ use crate::format::{StoredTriangle, TriangleRecord};
 /// For each corner of a triangle: the opposite edge's corners, then that corner.
 pub(super) const TURNS: [[usize; 3]; 3] = [[1, 2, 0], [2, 0, 1], [0, 1, 2]];
 
-/// Two words, each a triangle's id times four plus the corner that lies off the shared edge.
-/// A single's second word is [`Record::ALONE`].
+/// The one or two triangles that will become a triangle record. Each has a word: its id in bits 31..2,
+/// and in bits 1..0 which of its corners is not on the shared edge.
+/// A single's second word is [`RecordIds::ALONE`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Record(pub [u32; 2]);
+pub(super) struct RecordIds(pub [u32; 2]);
 
-impl Record {
+impl RecordIds {
     const ALONE: u32 = u32::MAX;
 
     pub fn single(id: u32) -> Self {

@@ -137,13 +137,15 @@ impl<'a> Editor<'a> {
         self.scale.area(self.tree.bounds(id))
     }
 
-    /// Climbs from `node`, and searches the subtree on the other side at each level.
+    /// The best new place for `node`. The search climbs through its ancestors, each in turn the pivot,
+    /// and looks in the child of the pivot that it did not come from.
     fn best_move(&self, node: u32, stack: &mut Vec<(u32, f32)>) -> Option<Move> {
         let parent = self.parent(node)?;
         let (bounds, area) = (self.tree.bounds(node), self.area(node));
-        // The area that taking the node out saves below the pivot, and what is left there.
+        // `saved` is the area by which the boxes below the pivot shrink if the node is taken out, and
+        // `rest` is the pivot's box without it.
         let (mut saved, mut rest) = (self.area(parent), Bounds::EMPTY);
-        // A gain within rounding is none.
+        // A move must gain more than rounding could explain.
         let mut best = Move { node, target: node, gain: saved * 1e-4 };
         let (mut from, mut pivot, mut visits) = (node, parent, 0);
         loop {
@@ -159,7 +161,8 @@ impl<'a> Editor<'a> {
                 if gain > best.gain {
                     best = Move { node, target, gain };
                 }
-                // Going further down enlarges the target, and still needs a new parent.
+                // A place below the target enlarges the target's box, and needs a new parent at least as
+                // large as the node. So the search goes down only if it could still gain more than that.
                 let saved = gain + self.scale.area(there);
                 if saved - area > best.gain
                     && let Some(children) = self.tree.children(target)
@@ -169,7 +172,8 @@ impl<'a> Editor<'a> {
             }
             rest = rest.union(self.tree.bounds(other));
             if pivot != parent {
-                // Beside what is left of the pivot, the new parent is as large as the pivot was.
+                // The node could also become the pivot's sibling. Their new parent has the pivot's old box,
+                // so the only new area is that of the pivot without the node.
                 let left = self.scale.area(rest);
                 if saved - left > best.gain {
                     best = Move { node, target: pivot, gain: saved - left };

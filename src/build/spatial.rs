@@ -11,7 +11,7 @@ use super::binning::{ObjectSplit, Summary};
 use super::bounds::{Bounds, Scale};
 use super::clip::Outline;
 use super::input::Mesh;
-use super::record::Record;
+use super::record::RecordIds;
 use super::tree::Entry;
 use crate::GeometryFlags;
 
@@ -47,7 +47,7 @@ impl<'a> Splitter<'a> {
     pub fn new(mesh: &'a Mesh, leaves: &[Entry], options: &BuildOptions) -> Self {
         let (bounds, records) = (Summary::of(leaves).bounds, leaves.len());
         let spare = options.spare_references(records);
-        // In a small mesh, a few records' even share of the area is already too little.
+        // In a small mesh, an overlap must also be as large as four records' share of the whole area.
         let least_share = LEAST_OVERLAP.max(4.0 / records as f64).min(0.01);
         Self { mesh, spare, least_overlap: bounds.area() * least_share }
     }
@@ -101,7 +101,7 @@ impl<'a> Splitter<'a> {
 
     /// The record's outline, unless it is to stay in one leaf.
     fn outline(&self, leaf: &Entry) -> Option<Outline> {
-        let record = Record(leaf.words());
+        let record = RecordIds(leaf.words());
         let flags = self.mesh.geometries[self.mesh.locate(record.id()).0].flags;
         let whole = flags.contains(GeometryFlags::NO_DUPLICATE_ANYHIT_INVOCATION);
         (!whole)

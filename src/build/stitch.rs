@@ -76,7 +76,7 @@ impl Forest {
         let leaves = node_count as u32 * Node::ROWS;
         let numbers = leaves + leaf_rows as u32;
         let (mut next_leaf, mut stack_need) = (leaves, 0);
-        // Each node's source, its new parent and slot, and the stack entries above it.
+        // Each node's origin, its new parent and slot, and the stack entries above it.
         let mut pending = vec![(Origin::Top(0), None, 0)];
         for (index, row) in RowIndex::ZERO.span(leaves).items(Node::ROWS).enumerate() {
             let (source, parent, above) = pending.pop().expect("the nodes were counted");

@@ -13,7 +13,7 @@ pub(super) const MOST: usize = 32;
 
 struct Sweep<'a> {
     boxes: [Bounds; MOST],
-    /// For each position, the leaf that is there in the order of each key.
+    /// The leaves sorted by each of four keys: `orders[position][key]` is the leaf at that position.
     orders: [[u8; 4]; MOST],
     /// The cost of the leaves from each position to the end of their range.
     after: [Vec4; MOST],
@@ -85,12 +85,14 @@ impl Sweep<'_> {
         for (bounds, leaf) in boxes.iter_mut().zip(self.orders[position]) {
             *bounds = bounds.union(self.boxes[usize::from(leaf) % MOST]);
         }
-        // A little more than the area and the count, so that equal boxes, even points, are halved.
+        // The cost is area times count. The two small extra terms make it rise faster than the count, so
+        // that a set of equal boxes, or of points, is cheapest when cut in half.
         let count = count as i32 as f32;
         (self.scale.areas(boxes) + f32::MIN_POSITIVE) * (count + count * count / 1024.0)
     }
 
-    /// Puts the leaf that fits the others least first. From here on only the first order is read.
+    /// Divides three leaves into one and two, where the two have the smallest box. Only the first key's
+    /// order is kept right, since no other is read below three leaves.
     #[inline]
     fn divide_three(&mut self, start: usize) -> usize {
         let of = |i: usize| self.boxes[usize::from(self.orders[start + i][0]) % MOST];

@@ -55,8 +55,8 @@ pub(super) fn balance(tree: &mut Tree, phase: &Phase) -> Result<(), Cancelled> {
     Ok(())
 }
 
-/// Builds the subtree over some of a tree's leaves, and gives its root. It leaves free the inner
-/// node at the last of these positions.
+/// Builds the subtree over some of a tree's leaves, and gives its root. Each position has an inner node, and
+/// n leaves need only n - 1, so that of the last position stays free for the caller.
 pub(super) fn build_part(
     tree: &mut Tree,
     positions: std::ops::Range<usize>,
@@ -193,7 +193,7 @@ mod tests {
 
     use super::*;
     use crate::build::collapse::Collapsed;
-    use crate::build::record::Record;
+    use crate::build::record::RecordIds;
     use crate::build::{BYTES_PER_TRIANGLE, write};
 
     #[test]
@@ -202,7 +202,7 @@ mod tests {
         for count in (256..700).step_by(8) {
             let leaf = |id: u32| {
                 let max = Vec3A::splat(1.05f32.powi(id as i32));
-                Record::single(id).leaf(Bounds { min: Vec3A::ZERO, max })
+                RecordIds::single(id).leaf(Bounds { min: Vec3A::ZERO, max })
             };
             let mut tree =
                 build((0..count).map(leaf).collect(), None, &progress, [0.0; 2]).unwrap();

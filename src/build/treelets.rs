@@ -51,10 +51,11 @@ pub(super) fn improve(
     Ok(())
 }
 
-/// What a subtree costs in at most one, two and three slots, and in the last lane two again.
+/// What a subtree costs if it may take one, two or three slots of its parent. The last lane repeats the
+/// cost of two, so that `side_by_side` can price every way of sharing slots in one vector operation.
 type Costs = Vec4;
 
-/// What two subtrees cost together in two slots, three, four shared unevenly and four evenly.
+/// What two sibling subtrees cost together, if they share their slots as 1 + 1, 1 + 2, 1 + 3 and 2 + 2.
 #[inline]
 fn side_by_side(a: Costs, b: Costs) -> Vec4 {
     (a.xxxy() + b).min(a + b.xxxy())
@@ -69,7 +70,7 @@ fn best_share(a: Costs, b: Costs, slots: usize) -> (usize, f32) {
 #[derive(Clone, Copy, Default)]
 struct Price {
     costs: Costs,
-    /// Saturating.
+    /// The triangle records below, counted up to 255.
     records: u8,
     height: u8,
 }

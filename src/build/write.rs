@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::collapse::{Child, Collapsed, Leaf, Size};
 use super::input::{Geometry, Input, Mesh};
 use super::progress::{Cancelled, Phase, Progress};
-use super::record::Record;
+use super::record::RecordIds;
 use super::{BuildError, Builder, TREE_DONE};
 use crate::format::{Kind, Link, Node, ROW_BYTES, Row, RowIndex, TriangleRecord};
 use crate::limits::MAX_SCENE_BYTES;
@@ -25,7 +25,7 @@ impl WriteLeaf for Mesh<'_> {
         let pairs = leaf.has_pairs();
         let places = rows.chunks_exact_mut(TriangleRecord::rows(pairs) as usize);
         for (&words, rows) in leaf.words().iter().zip(places) {
-            Record(words).stored(self).write(rows);
+            RecordIds(words).stored(self).write(rows);
         }
         Kind::Triangles { pairs, records: leaf.words().len() as u32 }
     }

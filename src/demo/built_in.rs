@@ -174,9 +174,9 @@ fn palm() -> Vec<Part> {
 fn frond_image() -> AlphaImage {
     let texel = |at: Vec2| {
         let (out, along) = ((at.x - 0.5).abs() * 2.0, at.y);
-        let reach = (along * PI).sin().max(0.0).sqrt();
+        let width = (along * PI).sin().max(0.0).sqrt();
         let leaflet = (((along - 0.12 * out) * 20.0).rem_euclid(1.0) - 0.5).abs()
-            < 0.4 * (1.0 - (out / reach).powi(2));
+            < 0.4 * (1.0 - (out / width).powi(2));
         u8::from(out < 0.04 || leaflet) * 255
     };
     AlphaImage { width: 128, height: 512, texels: grid([127, 511]).map(texel).collect() }

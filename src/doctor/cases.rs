@@ -149,8 +149,11 @@ fn tiny_triangle(exam: &mut Exam<'_>) -> Result {
 }
 
 fn huge_coordinates(exam: &mut Exam<'_>) -> Result {
-    let build = |reach: f32| {
-        Blas::build_boxes(&[Boxes::new(&[Aabb::new([-reach; 3], [reach; 3]); 8])], &exam.options)
+    let build = |half_side: f32| {
+        Blas::build_boxes(
+            &[Boxes::new(&[Aabb::new([-half_side; 3], [half_side; 3]); 8])],
+            &exam.options,
+        )
     };
     let names_limit = build(3e38).is_err_and(|error| {
         matches!(error, BuildError::CoordinateOutOfRange { .. })

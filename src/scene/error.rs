@@ -81,7 +81,7 @@ pub enum InstanceFault {
     TooWide { field: &'static str, value: u32 },
     #[error("its flags {bits:#x} hold an unknown bit, or both FORCE_OPAQUE and FORCE_NON_OPAQUE")]
     Flags { bits: u32 },
-    #[error("it reaches the coordinate {coordinate:e}, past the limit of {MAX_COORDINATE:e}")]
+    #[error("it extends to the coordinate {coordinate:e}, past the limit of {MAX_COORDINATE:e}")]
     TooFar { coordinate: f64 },
     #[error("its transform scales by {scale:e}, past the limit of {MAX_SCALE:e}")]
     TooLarge { scale: f32 },

@@ -58,13 +58,15 @@ impl HostScene {
         &mut self,
         blas: BlasHandle,
         transforms: Transforms,
-    ) -> Result<(), SceneError> {
-        if self.blas_entry(blas)?.owner == Owner::Host {
-            self.hand_over(blas)?;
+    ) -> Result<Parts, SceneError> {
+        let entry = self.blases.get_mut(&blas).ok_or(SceneError::StaleBlas)?;
+        if entry.owner == Owner::Host {
+            return self.hand_over(blas).and_then(|()| self.change_on_gpu(blas, transforms));
         }
-        self.blases.entry(blas).and_modify(|entry| entry.transforms = transforms);
+        entry.transforms = transforms;
+        let parts = entry.parts;
         self.blas_changed(blas);
-        Ok(())
+        Ok(parts)
     }
 
     /// Gives a BLAS to the GPU, and with it every TLAS that uses it.

@@ -15,7 +15,8 @@ use crate::{Aabb, Builder, Instance};
 /// A tree is rebuilt once refits have raised its cost by this factor.
 const DECAY_LIMIT: f64 = 1.3;
 
-/// A rebuild waits for changes to one instance in this many, so that they pay for it.
+/// A tree is not rebuilt before an eighth of its instances have changed, so that the rebuild's cost is
+/// spread over many changes.
 const CHANGES_PER_REBUILD: usize = 8;
 
 pub(super) struct InstanceTree {

@@ -105,7 +105,7 @@ pub(super) fn entries(
 }
 
 /// The functions that can run: those that the entry points reach. A module with no entry point is a
-/// library, and then all that its first `own_bytes`, the caller's, can reach count.
+/// library, and then each of the caller's own functions, in the first `own_bytes`, counts as one.
 pub(super) fn reachable(module: &Module, own_bytes: usize) -> HashSet<String> {
     let is_own = |&(id, _): &(_, &Function)| {
         let span = module.functions.get_span(id).to_range();

@@ -6,7 +6,7 @@ struct Frame {
     across: vec3f,
     down: vec3f,
     lamp: vec3f,
-    reach: f32,
+    distance: f32,
     tlas: u32,
     sample: u32,
 }
@@ -47,8 +47,8 @@ fn on_sphere(seed: ptr<function, u32>) -> vec3f {
 
 fn shade(surface: XrqSurface, seed: ptr<function, u32>) -> vec3f {
     let origin = xrq_spawn_point(surface, surface.normal);
-    let to_lamp = frame.lamp + on_sphere(seed) * frame.reach * 0.03 - origin;
-    let to_sky = normalize(surface.normal + 0.9999 * on_sphere(seed)) * frame.reach * 0.15;
+    let to_lamp = frame.lamp + on_sphere(seed) * frame.distance * 0.03 - origin;
+    let to_sky = normalize(surface.normal + 0.9999 * on_sphere(seed)) * frame.distance * 0.15;
     var colour = SKY * 0.02;
     // Neither direction is normalised, so both rays end at t = 1.
     if !xrq_is_blocked(frame.tlas, XrqRay(origin, 0.0, to_sky, 1.0)) {

@@ -19,7 +19,8 @@ const SMALLEST_CHUNK_BYTES: u64 = 1 << 16;
 const PATIENCE: u32 = 128;
 
 /// Changes at most this many rows apart are sent as one, since a copy costs more than their bytes.
-/// It is less than a node, so a gap never spans anything that only the GPU knows.
+/// The rows between are sent too. Whatever only the GPU knows is at least a node long, which is more
+/// than this, so the host's stale copy of it is never sent that way.
 const GAP_ROWS: u32 = 7;
 
 /// A belt keeps every chunk that it ever made. So all its chunks have one size, which holds a frame,

@@ -10,7 +10,8 @@ use crate::{BlasHandle, GpuInstance, HostScene, InstanceFlags, SceneError, TlasH
 
 pub(super) struct DriverTlas {
     pub tlas: wgpu::Tlas,
-    /// The TLAS and the revision of it that it was last built from. The outer `None` means never.
+    /// What it was last built from: a revision of one of the scene's TLASes, or `Some(None)` for no
+    /// instances at all. `None` means that it has never been built.
     built_from: Option<Option<(TlasHandle, u64)>>,
     /// Its instances' rows of the table.
     rows: RowSpan,

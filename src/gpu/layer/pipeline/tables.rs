@@ -93,7 +93,8 @@ impl Tables {
         }
     }
 
-    /// Notes that the GPU's grid comes from elsewhere. No direct dispatch has an empty one.
+    /// Notes that an indirect dispatch has overwritten the GPU's grid. The host's becomes empty, which no
+    /// direct dispatch is, so the next of those sends its own.
     pub fn forget_grid(&mut self) {
         self.rows[0] = Row::default();
     }

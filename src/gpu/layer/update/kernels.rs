@@ -70,7 +70,7 @@ impl Kernels {
         self.sources.retain(|_, (_, last_use)| *last_use + KEPT_BATCHES > self.batches);
     }
 
-    /// Has the next table sent even if it is the last one.
+    /// Has the next table sent even if it equals the last one.
     pub fn forget_table(&mut self) {
         self.table.clear();
     }

@@ -123,8 +123,8 @@ impl Scene {
         builds: bool,
         inputs: Vec<Input>,
     ) -> Result<(), SceneError> {
-        self.host.change_on_gpu(blas, transforms_of(&inputs))?;
-        self.pending.add(blas, self.host.blas_entry(blas)?.parts, builds, inputs);
+        let parts = self.host.change_on_gpu(blas, transforms_of(&inputs))?;
+        self.pending.add(blas, parts, builds, inputs);
         Ok(())
     }
 }

@@ -66,7 +66,7 @@ pub(super) struct Spans {
     pub groups: u32,
 }
 
-/// A row of the table, and how many invocations it needs.
+/// What a dispatch works on: the table's row for a tree or a geometry, and how many invocations it needs.
 type Subject = (u32, u32);
 
 /// Subjects by the buffers that they read, in order of first use.
@@ -201,7 +201,8 @@ impl Plan {
         self.dispatch(Kernel::Climb, spans, 0);
     }
 
-    /// Gives the tree as a subject of nodes, and its number of triangles to build.
+    /// Lists a BLAS in the table. Gives the subject for kernels that take one node an invocation, and how
+    /// many invocations a build of it needs.
     fn add_blas(&mut self, work: &Work, inputs: &[Input]) -> (Subject, u32) {
         let (root, parts) = (work.blas.row().0, work.parts);
         let count = inputs.iter().map(|input| input.triangle_count).sum();
