@@ -34,7 +34,9 @@ fn QUERY_i_try_hardware(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr
             if is_triangle {
                 rayQueryConfirmIntersection(&search);
             } else {
-                rayQueryGenerateIntersection(&search, q.ray.t_max);
+                // naga 30 refuses the load as an argument.
+                let t = q.ray.t_max;
+                rayQueryGenerateIntersection(&search, t);
             }
         }
     }

@@ -81,7 +81,7 @@ impl Raycaster {
         let (mut scene, tlas) = model.to_scene()?;
         let build_time = start.map_or(Duration::ZERO, |start| start.elapsed());
 
-        let count = model.blases.par_iter().map(Blas::inactive_count).sum();
+        let count = model.blases.par_iter().map(unhittable).sum();
         warnings.extend((count > 0).then_some(Warning::InactiveTriangles { count }));
         if let inactive @ &[first, ..] = &scene.inactive_instances(tlas)?[..] {
             warnings.push(Warning::InactiveInstances { count: inactive.len(), first });
@@ -281,6 +281,14 @@ fn build(
         TreeBuilder::Gpu => return device.ok_or(RaycastError::NoGpu)?.build(meshes),
     };
     Ok(meshes.build(&BuildOptions { progress: options.progress, ..on_host })?)
+}
+
+/// An updatable tree, as the GPU builds, keeps the triangles with no area, and does not call them inactive.
+fn unhittable(blas: &Blas) -> usize {
+    match blas.is_updatable() {
+        true => (blas.primitive_count() as usize).saturating_sub(blas.primitives().len()),
+        false => blas.inactive_count(),
+    }
 }
 
 fn hits_per_ray(rays: usize, nearest: Option<u32>, hits: usize) -> Result<usize, RaycastError> {

@@ -79,7 +79,8 @@ pub enum HitStatus {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 pub struct Hit {
-    /// Where along the ray; infinite if nothing was hit.
+    /// Where along the ray. If nothing was hit it is infinite or, from a shader's own `XrqHit`, the end of
+    /// the interval: ask [`is_hit`](Self::is_hit).
     pub t: f32,
     /// The weight of the triangle's second vertex.
     pub u: f32,

@@ -38,8 +38,13 @@ pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
 
 /// The lines that are not blank, trimmed and numbered from 1, whichever way they end.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(trim);
     (1..).zip(lines).filter(|(_, line)| !line.is_empty())
+}
+
+/// Some writers end a file with NUL, or with the Ctrl-Z of DOS.
+fn trim(line: &str) -> &str {
+    line.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\x1a')
 }
 
 /// Parses the next word of a line.

@@ -36,7 +36,11 @@ impl HostScene {
         }
         self.rebuild_decayed()?;
         self.rows_in_copy = u32::MAX;
+        if self.taken_epoch != Some(self.store.epoch) {
+            self.store.mark(self.store.span());
+        }
         let changed = self.store.take_changes();
+        self.taken_epoch = Some(self.store.epoch);
         let (mut rows, mut tail) = (changed.written, changed.regrown);
         while let Some(last) = rows.pop_if(|last| last.end >= tail.start) {
             tail.start = tail.start.min(last.start);

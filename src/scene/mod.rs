@@ -70,6 +70,8 @@ pub struct HostScene {
     generations: BTreeMap<RowIndex, u8>,
     /// How many rows the GPU's copy may have. No shader can know a TLAS whose header lies past them.
     pub(crate) rows_in_copy: u32,
+    /// The store's epoch after the last `take_changes`. If that has moved on, a device took some since.
+    taken_epoch: Option<u64>,
 }
 
 impl Default for HostScene {
@@ -88,6 +90,7 @@ impl HostScene {
             spare_headers: Vec::new(),
             generations: BTreeMap::new(),
             rows_in_copy: u32::MAX,
+            taken_epoch: None,
         }
     }
 

@@ -137,12 +137,12 @@ fn joints_place_a_skinned_mesh_and_its_node_does_not() {
 }
 
 #[test]
-fn cesium_man_stands_upright() {
+fn in_real_scenes_cesium_man_stands_upright() {
     let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/scenes");
     let path =
         std::env::var_os("XRQ_SCENES").map_or_else(beside, PathBuf::from).join("cesium_man.glb");
     if !path.exists() {
-        return eprintln!("skipped: {} is absent", path.display());
+        return crate::skip::skip(&format!("{} is absent", path.display()));
     }
     let corners = triangles(&xrq::import::load(path).unwrap()).concat();
     assert_near(corners.iter().copied().reduce(DVec3::min).unwrap(), [-0.57, 0.0, -0.13], 0.01);

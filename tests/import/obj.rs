@@ -92,3 +92,12 @@ fn straight_corners_and_keyholes_keep_the_count() {
         }
     }
 }
+
+#[test]
+fn a_file_may_end_in_nul_or_ctrl_z() {
+    for end in ["\0", "\n\0\0", "\x1a"] {
+        let text = format!("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3{end}");
+        let model = xrq::import::from_bytes("a.obj", text.as_bytes()).unwrap();
+        assert_eq!(model.meshes[0].parts[0].triangles, [[0, 1, 2]]);
+    }
+}

@@ -72,3 +72,15 @@ fn faults_name_their_element() {
     let twice = [&bytes[..], &bytes[bytes.len() - 12..]].concat();
     assert_refused(try_load("a.ply", twice), "more records follow");
 }
+
+#[test]
+fn indices_may_have_64_bits() {
+    let mut bytes =
+        b"ply\nformat binary_big_endian 1.0\nelement vertex 3\nproperty char x\nproperty char y\n\
+        property char z\nelement face 1\nproperty list uchar int64 vertex_indices\nend_header\n"
+            .to_vec();
+    bytes.extend([0, 0, 0, 0xFF, 0, 0, 0, 1, 0, 3]);
+    bytes.extend([2i64, 0, 1].map(i64::to_be_bytes).as_flattened());
+    let part = &xrq::import::from_bytes("a.ply", &bytes).unwrap().meshes[0].parts[0];
+    assert_eq!((&part.triangles[..], part.positions[1].x), (&[[2, 0, 1]][..], -1.0));
+}

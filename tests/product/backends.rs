@@ -47,7 +47,8 @@ fn translate(shaders: Vec<(String, String)>, writers: &[Writer]) {
             assert!(!text.is_empty(), "{name}");
         }
         // Direct3D's default compiler, FXC, fails on a `switch` whose cases hold a traversal.
-        assert!(!to_hlsl(&module, &info).unwrap().contains("switch("), "{name}");
+        let mut code = source.lines().map(|line| line.split("//").next().unwrap());
+        assert!(!code.any(|line| line.contains("switch")), "{name}");
     });
 }
 

@@ -53,9 +53,13 @@ fn a_copy_that_follows_the_changes_has_the_scenes_bytes() {
 
 #[test]
 fn a_move_changes_few_bytes_and_the_gpus_trees_have_no_changes_to_take() {
-    let (scene, tlas) = scene_of(&layers(500));
+    let (mut scene, tlas) = scene_of(&layers(500));
+    GPU.prepare(&mut scene).unwrap();
     let mut scene = scene.into_host();
-    scene.take_changes().unwrap();
+    assert_eq!(
+        scene.take_changes().unwrap().ranges,
+        std::slice::from_ref(&(0..scene.bytes().len()))
+    );
     scene.set_transform(tlas, 0, raised(1.0)).unwrap();
     let bytes: usize =
         scene.take_changes().unwrap().ranges.iter().map(ExactSizeIterator::len).sum();
@@ -114,6 +118,35 @@ fn a_bind_group_from_before_prepare_sees_the_scene_after_it() {
             (HitStatus::Triangle, 2.0 + frame as f32, 0.25, 0.5)
         );
     }
+}
+
+#[test]
+fn moves_after_reserve_keep_its_bindings_however_the_tree_decays() {
+    let rng = &mut Rng::with_seed(3);
+    let mut scene = Scene::new();
+    let blas = scene.add_blas(&soup(rng, 200)).unwrap();
+    let together: Vec<_> =
+        (0..40).map(|index| Instance::new(blas, raised(index as f32 * 9.0))).collect();
+    let tlas = scene.add_tlas_with(&together, TlasOptions::offline()).unwrap();
+    for _ in 0..40 {
+        let (version, size) = (scene.reserve(&GPU.device, 0).unwrap(), scene.size_bytes());
+        let spread = rng.f32() * 300.0;
+        (0..40).for_each(|index| scene.set_transform(tlas, index, pose(rng, spread)).unwrap());
+        GPU.prepare(&mut scene).unwrap();
+        assert_eq!((scene.bindings_version(), scene.size_bytes()), (Some(version), size));
+    }
+}
+
+#[test]
+fn reserve_leaves_a_lost_tree_for_the_rest_of_the_frame_to_supply() {
+    let corners = storage_buffer(&GPU.device, &corners_at(2.0)).unwrap();
+    let (mut scene, blas, tlas) = built_on_gpu(&corners);
+    scene.prepare(&GPU.device, &mut encoder(&GPU)).unwrap();
+    scene.reserve(&GPU.device, 0).unwrap();
+    assert_eq!(scene.lost_trees(), [xrq::LostTree::Build(blas)]);
+    assert_fails!(GPU.prepare(&mut scene), xrq::TraceError::Scene(SceneError::Lost { .. }));
+    scene.rebuild_gpu_blas(blas, &[xrq::GpuTriangles::unindexed(triangle(&corners))]).unwrap();
+    assert_eq!(depth(&GPU, &mut scene, tlas), 2.0);
 }
 
 #[test]

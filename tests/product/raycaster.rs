@@ -43,6 +43,38 @@ fn every_engine_and_builder_tests_the_masks() {
 }
 
 #[test]
+fn with_ray_queries_hardware_traces_all_that_it_can() {
+    // SAFETY: this is consent to wgpu's experimental ray query.
+    let consent = unsafe { xrq::wgpu::ExperimentalFeatures::enabled() };
+    let gpu = xrq::blocking::Gpu::for_backend(xrq::Backend::Best, consent).unwrap();
+    if xrq::ShaderConfig::for_device(&gpu.device).hardware_tlases == 0 {
+        return crate::skip::skip(
+            "it needs an adapter with ray queries, and the `hardware` feature",
+        );
+    }
+    let rays = [[1.0f32, 0.5, 0.0, 0.0, 0.0, 1.0], [3.0, 0.5, 0.0, 0.0, 0.0, 1.0]];
+    for engine in [Engine::Auto, Engine::Hardware] {
+        let options = RaycasterOptions::default().with_engine(engine).with_gpu(gpu.clone());
+        let mut layers = Raycaster::new(holed_model(), &options).unwrap();
+        assert_eq!(ts(|hits| layers.trace(&rays, &TraceOptions::default(), hits)), [2.0, 1.0]);
+        assert_eq!((layers.engine(), layers.warnings()), (Engine::Hardware, &[][..]));
+        let limited = TraceOptions { max_iterations: Some(99), ..TraceOptions::default() };
+        assert_eq!(ts(|hits| layers.trace(&rays, &limited, hits)), [2.0, 1.0]);
+        assert!(matches!(layers.warnings(), [Warning::InSoftware { .. }]));
+    }
+}
+
+#[test]
+fn every_builder_counts_the_triangles_that_cannot_be_hit() {
+    let corners = [Vec3::ZERO, Vec3::X, Vec3::Y, Vec3::NAN];
+    let model = Model::from_mesh(&corners, &[[0, 1, 2], [0, 0, 1], [0, 1, 3]]).unwrap();
+    for options in all_options().take(3) {
+        let sheet = Raycaster::new(model.clone(), &options).unwrap();
+        assert_eq!(sheet.warnings(), [Warning::InactiveTriangles { count: 2 }], "{options:?}");
+    }
+}
+
+#[test]
 fn arrays_far_from_zero_keep_their_millimetres() {
     let place = DVec3::new(650_000.25, 5_400_000.5, 812.0);
     let corners = corners_at(0.003).map(|corner| corner.as_dvec3() + place);

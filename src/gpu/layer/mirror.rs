@@ -39,6 +39,8 @@ pub(super) struct Mirror {
     announced: Option<BindingsVersion>,
     /// A serial number from the last `prepare`: handles with a higher one are not on the GPU.
     prepared_at: u64,
+    /// Whether `reserve` has been called since then.
+    is_reserved: bool,
 }
 
 impl Mirror {
@@ -61,6 +63,7 @@ impl Mirror {
             bindings: BindingsVersion::new(),
             announced: None,
             prepared_at: 0,
+            is_reserved: false,
         }
     }
 
@@ -172,7 +175,15 @@ impl Scene {
         device: &wgpu::Device,
         encoder: &mut wgpu::CommandEncoder,
     ) -> Result<Prepared, SceneError> {
+        // A rebuild may need more room, so after `reserve` it waits for the next frame.
+        if !self.mirror.as_ref().is_some_and(|mirror| mirror.is_reserved) {
+            self.host.rebuild_decayed()?;
+        }
         let room = self.room_on(device, 0)?;
+        match self.mirror.as_ref().filter(|mirror| mirror.device == *device) {
+            Some(mirror) => self.check_supplied(&mirror.lost)?,
+            None => self.check_supplied(&Lost::all(&self.host))?,
+        }
         let mut plan = self.mirror.as_mut().map(|old| take(&mut old.plan)).unwrap_or_default();
         plan.make(&self.host, &self.pending, &device.limits())?;
 
@@ -191,7 +202,7 @@ impl Scene {
         self.host.gpu_tlases_mut().for_each(|tlas| tlas.pending = None);
         self.host.rows_in_copy = (mirror.buffer.size() / ROW_BYTES as u64) as u32;
         let (lost, prepared_at) = (Lost::default(), next_serial());
-        self.mirror = Some(Mirror { plan, lost, prepared_at, ..mirror });
+        self.mirror = Some(Mirror { plan, lost, prepared_at, is_reserved: false, ..mirror });
         Ok(prepared)
     }
 
@@ -200,14 +211,18 @@ impl Scene {
     ///
     /// The next [`prepare`](Self::prepare) fills them, and keeps the version that is returned here
     /// unless the scene has outgrown them by then. Trace through them only after it.
+    ///
+    /// Meanwhile, instances may be moved and masked, and trees refitted on the side that last did so.
+    /// Any other change may need more room, a BLAS's first refit on the GPU included.
     pub fn reserve(
         &mut self,
         device: &wgpu::Device,
         spare_bytes: u64,
     ) -> Result<BindingsVersion, SceneError> {
+        self.host.rebuild_decayed()?;
         let room = self.room_on(device, spare_bytes)?;
         let mirror = self.take_mirror(device, room)?;
-        Ok(self.mirror.insert(mirror).bindings)
+        Ok(self.mirror.insert(Mirror { is_reserved: true, ..mirror }).bindings)
     }
 
     /// Compiles now the kernels that refit and build on the GPU, so that no frame waits for them. They
@@ -222,7 +237,6 @@ impl Scene {
 
     /// Settles what the scene needs, and refuses what `device` cannot give.
     fn room_on(&mut self, device: &wgpu::Device, spare_bytes: u64) -> Result<Room, SceneError> {
-        self.host.rebuild_decayed()?;
         self.pending.drop_overtaken(&self.host);
         self.recover();
         let limits = device.limits();
@@ -230,9 +244,8 @@ impl Scene {
         let most_bytes = largest_binding(&limits, self.size_bytes())?.min(MAX_SCENE_BYTES);
         let uses_hardware = self.uses_hardware(device)?;
         let has_changed = match self.mirror.as_ref().filter(|mirror| mirror.device == *device) {
-            Some(mirror) => self.check_supplied(&mirror.lost).map(|()| !self.is_sent())?,
+            Some(_) => !self.is_sent(),
             None => {
-                self.check_supplied(&Lost::all(&self.host))?;
                 self.host.gpu_tlases_mut().for_each(|tlas| tlas.request(TlasUpdate::Rebuild));
                 true
             }

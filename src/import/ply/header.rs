@@ -25,6 +25,8 @@ impl Scalar {
             "char" | "int8" => Self::Signed { bytes: 1 },
             "short" | "int16" => Self::Signed { bytes: 2 },
             "int" | "int32" => Self::Signed { bytes: 4 },
+            "int64" => Self::Signed { bytes: 8 },
+            "uint64" => Self::Unsigned { bytes: 8 },
             "uchar" | "uint8" => Self::Unsigned { bytes: 1 },
             "ushort" | "uint16" => Self::Unsigned { bytes: 2 },
             "uint" | "uint32" => Self::Unsigned { bytes: 4 },

@@ -73,13 +73,15 @@ impl DriverTlas {
             rows.push([record.0, first, second, 0]);
             self.has_two_sided |= instance.flags.contains(InstanceFlags::TRIANGLE_CULL_DISABLE);
         }
-        table.reallocate(&mut self.rows, rows.len(), rows.len() / 4)?;
+        // There is room for the hidden ones too, so that showing one needs no new binding.
+        let count = source.map_or(0, |tlas| tlas.instances.len());
+        table.reallocate(&mut self.rows, count, count / 4)?;
         self.rows.items(1).zip(&rows).for_each(|(row, words): (_, &Row)| table.put(row, words));
 
-        let grows = instances.len() > self.tlas.get().len();
+        let grows = count > self.tlas.get().len();
         if grows {
             let most = device.limits().max_tlas_instance_count;
-            self.tlas = create(device, (instances.len() as u32 / 4 * 5 + 4).min(most));
+            self.tlas = create(device, (count as u32 / 4 * 5 + 4).min(most));
         }
         let (room, mut instances) = (self.tlas.get().len(), instances.into_iter());
         self.tlas[0..room].fill_with(|| instances.next());
