@@ -170,7 +170,8 @@ impl Raycaster {
                 });
             }
         }
-        let cut_short = hits.iter().step_by(each).filter(|hit| hit.status() == HitStatus::CutShort);
+        let firsts = hits.par_iter().step_by(each).with_min_len(1 << 14);
+        let cut_short = firsts.filter(|hit| hit.status() == HitStatus::CutShort);
         if options.max_iterations.is_none()
             && let rays @ 1.. = cut_short.count() as u64
         {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use bytemuck::Pod;
 
 use super::buffers::{STORAGE, buffer};
+use super::conveyor::Conveyor;
 use super::{Batch, BatchTracer, Readback, Scene, wgpu};
 use crate::{Backend, Hit, Ray, TraceError};
 
@@ -150,16 +151,7 @@ impl Gpu {
         record: impl FnOnce(&mut wgpu::CommandEncoder) -> Result<Readback<T>, TraceError>,
     ) -> Result<T, TraceError> {
         let readback = self.submit(record)?;
-        // The GPU is done, but another thread's poll may still be handing out the results.
-        let start = Instant::now();
-        while start.elapsed() < Duration::from_secs(10) {
-            if let Some(values) = readback.poll()? {
-                return Ok(values);
-            }
-            self.wait()?;
-            std::thread::yield_now();
-        }
-        Err(TraceError::device("it finished, but returned nothing"))
+        self.wait_for(None, || readback.poll())
     }
 
     /// Prepares `scene` and traces `rays`. The work is cut into submissions whose size follows the
@@ -173,41 +165,32 @@ impl Gpu {
     ) -> Result<Vec<Hit>, TraceError> {
         let mut hits = vec![Hit::MISS; rays.len() * tracer.hits_per_ray() as usize];
         self.prepare(scene)?;
-        self.trace_into(tracer, scene, batch, rays, &mut hits, &mut tracer.pace()).map(|()| hits)
+        Conveyor::new(tracer).trace(self, tracer, (scene, batch), rays, &mut hits).map(|()| hits)
     }
 
-    /// As `trace`, for a scene that is prepared, into exactly as many `hits` as there will be.
-    pub(crate) fn trace_into(
+    /// Waits for a submission, or for all, and then until its callbacks have given `arrived` a value.
+    pub(super) fn wait_for<T>(
         &self,
-        tracer: &BatchTracer,
-        scene: &Scene,
-        batch: &Batch<'_>,
-        mut rays: &[Ray],
-        mut hits: &mut [Hit],
-        pace: &mut Pace,
-    ) -> Result<(), TraceError> {
-        while let Some(chunk) =
-            rays.split_off(..pace.size().min(rays.len())).filter(|chunk| !chunk.is_empty())
-        {
-            let trace =
-                || self.receive(|encoder| tracer.record_slice(encoder, scene, batch, chunk));
-            // The time of a smaller chunk says nothing of how long a full one takes.
-            let found = if chunk.len() == pace.size() { pace.time(trace) } else { trace() }?;
-            hits.split_off_mut(..found.len())
-                .expect("the caller counted them")
-                .copy_from_slice(&found);
+        submission_index: Option<wgpu::SubmissionIndex>,
+        arrived: impl Fn() -> Result<Option<T>, TraceError>,
+    ) -> Result<T, TraceError> {
+        let mut done_at = None;
+        // Once the GPU is done, another thread's poll may still be handing out the results.
+        while done_at.is_none_or(|done: Instant| done.elapsed() < Duration::from_secs(10)) {
+            let until =
+                wgpu::PollType::Wait { submission_index: submission_index.clone(), timeout: None };
+            self.device.poll(until).map_err(TraceError::device)?;
+            if let Some(value) = arrived()? {
+                return Ok(value);
+            }
+            done_at.get_or_insert_with(Instant::now);
+            std::thread::yield_now();
         }
-        Ok(())
+        Err(TraceError::device("it finished, but returned nothing"))
     }
 
     fn wait(&self) -> Result<(), TraceError> {
         self.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(TraceError::device)
-    }
-}
-
-impl BatchTracer {
-    pub(crate) fn pace(&self) -> Pace {
-        Pace::new(1 << 12, self.rays_per_dispatch() as usize)
     }
 }
 
@@ -233,8 +216,15 @@ impl Pace {
     pub fn time<T>(&mut self, submit: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = submit();
-        let factor = SUBMISSION_TIME.div_duration_f64(start.elapsed()).min(4.0);
-        self.size = ((self.size as f64 * factor) as usize).clamp(1, self.most);
+        self.note(self.size, start.elapsed());
         result
+    }
+
+    /// Sets the next size by the `time` that `units` of work took.
+    pub(super) fn note(&mut self, units: usize, time: Duration) {
+        let fitting = (units as f64 * SUBMISSION_TIME.div_duration_f64(time)) as usize;
+        // A small piece of work mostly shows the cost of submitting, so it only confirms a size.
+        let least = if time < SUBMISSION_TIME { self.size } else { 1 };
+        self.size = fitting.min(4 * units).max(least).min(self.most);
     }
 }

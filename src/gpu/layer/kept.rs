@@ -1,11 +1,12 @@
 //! Batch tracers that are compiled when first needed, and kept for a caller that traces many times.
 
-use super::blocking::{Gpu, Pace};
+use super::blocking::Gpu;
+use super::conveyor::Conveyor;
 use super::{Batch, BatchTracer, Scene, storage_buffer, wgpu};
 use crate::{BatchConfig, Hit, Ray, TlasHandle, TraceError, TraceOptions};
 
 /// The most that are kept. One more replaces the oldest.
-const MOST_TRACERS: usize = 16;
+const MOST_TRACERS: usize = 4;
 
 pub(crate) struct KeptTracers {
     gpu: Gpu,
@@ -18,7 +19,7 @@ struct Kept {
     config: BatchConfig,
     tracer: BatchTracer,
     hook_bindings: wgpu::BindGroup,
-    pace: Pace,
+    conveyor: Conveyor,
 }
 
 impl KeptTracers {
@@ -47,9 +48,9 @@ impl KeptTracers {
                 0
             }
         };
-        let Kept { tracer, hook_bindings, pace, .. } = &mut self.tracers[index];
+        let Kept { tracer, hook_bindings, conveyor, .. } = &mut self.tracers[index];
         let batch = Batch { tlas, options, hook_bindings: Some(hook_bindings) };
-        self.gpu.trace_into(tracer, scene, &batch, rays, hits, pace).map(|()| warnings)
+        conveyor.trace(&self.gpu, tracer, (scene, &batch), rays, hits).map(|()| warnings)
     }
 
     fn compile(&self, config: &BatchConfig) -> Result<Kept, TraceError> {
@@ -62,7 +63,7 @@ impl KeptTracers {
                 resource: self.table.as_entire_binding(),
             }],
         });
-        Ok(Kept { config: config.clone(), pace: tracer.pace(), tracer, hook_bindings })
+        Ok(Kept { config: config.clone(), conveyor: Conveyor::new(&tracer), tracer, hook_bindings })
     }
 }
 

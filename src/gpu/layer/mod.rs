@@ -5,6 +5,8 @@ mod binding;
 #[cfg(not(target_family = "wasm"))]
 pub mod blocking;
 pub(crate) mod buffers;
+#[cfg(not(target_family = "wasm"))]
+mod conveyor;
 mod device;
 #[cfg(feature = "hardware")]
 mod hardware;

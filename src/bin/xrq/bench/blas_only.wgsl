@@ -18,5 +18,5 @@ fn nearest(ray: XrqRay) -> XboxRayQuery {
 
 fn is_blocked(ray: XrqRay) -> bool {
     var q = search(XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH, ray);
-    return xrq_committed_status(&q) != XRQ_COMMITTED_NOTHING;
+    return xrq_i_is_blocked(&q);
 }
