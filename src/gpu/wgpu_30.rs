@@ -18,3 +18,22 @@ fn driver_instance(
 ) -> wgpu::TlasInstance {
     wgpu::TlasInstance::new(blas, transform, 0, mask)
 }
+
+/// wgpu 30 compares only the numbers of native devices, and each `Instance` numbers its own from zero.
+/// So two that seem equal are told apart by whose error scope catches a harmless error on `b`.
+fn is_same_device(a: &wgpu::Device, b: &wgpu::Device) -> bool {
+    if a != b || cfg!(target_family = "wasm") {
+        return a == b;
+    }
+    let [outer, inner] =
+        [b, a].map(|device| device.push_error_scope(wgpu::ErrorFilter::Validation));
+    let (label, usage) = (Some("xrq device test"), wgpu::BufferUsages::empty());
+    drop(b.create_buffer(&wgpu::BufferDescriptor {
+        label,
+        size: 0,
+        usage,
+        mapped_at_creation: false,
+    }));
+    drop(inner);
+    pollster::block_on(outer.pop()).is_none()
+}

@@ -30,3 +30,7 @@ fn driver_instance(
     let given = twins.into_iter().filter(|&(ours, _)| flags.contains(ours));
     wgpu::TlasInstance::new(blas, transform, 0, mask, 0, given.map(|(_, theirs)| theirs).collect())
 }
+
+fn is_same_device(a: &wgpu::Device, b: &wgpu::Device) -> bool {
+    a == b
+}

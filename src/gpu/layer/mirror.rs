@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use super::recovery::{Lost, Upload};
 use super::staging::Staging;
 use super::update::{Kernels, Pending, Plan};
-use super::{DeviceWork, Scene, wgpu};
+use super::{DeviceWork, Scene, is_same_device, wgpu};
 use crate::format::{ROW_BYTES, RowSpan};
 use crate::limits::MAX_SCENE_BYTES;
 use crate::scene::next_serial;
@@ -77,7 +77,7 @@ impl Mirror {
 
     /// Makes all that shaders bind large enough for `host`. Nothing is recorded.
     fn make_room(&mut self, host: &HostScene, room: Room) -> Result<(), SceneError> {
-        let Room { size_bytes, most_bytes, uses_hardware, has_changed } = room;
+        let Room { size_bytes, most_bytes, uses_hardware, has_changed, .. } = room;
         let mut is_rebound = self.hardware.take_if(|_| !uses_hardware).is_some();
         if self.buffer.size() < size_bytes {
             let larger =
@@ -158,6 +158,8 @@ struct Room {
     size_bytes: u64,
     most_bytes: u64,
     uses_hardware: bool,
+    /// Whether the scene's copy is on this device.
+    has_mirror: bool,
     /// Whether the device lacks anything.
     has_changed: bool,
 }
@@ -180,7 +182,7 @@ impl Scene {
             self.host.rebuild_decayed()?;
         }
         let room = self.room_on(device, 0)?;
-        match self.mirror.as_ref().filter(|mirror| mirror.device == *device) {
+        match self.mirror.as_ref().filter(|_| room.has_mirror) {
             Some(mirror) => self.check_supplied(&mirror.lost)?,
             None => self.check_supplied(&Lost::all(&self.host))?,
         }
@@ -243,28 +245,31 @@ impl Scene {
         DeviceWork::Queries.check(&limits)?;
         let most_bytes = largest_binding(&limits, self.size_bytes())?.min(MAX_SCENE_BYTES);
         let uses_hardware = self.uses_hardware(device)?;
-        let has_changed = match self.mirror.as_ref().filter(|mirror| mirror.device == *device) {
-            Some(_) => !self.is_sent(),
-            None => {
-                self.host.gpu_tlases_mut().for_each(|tlas| tlas.request(TlasUpdate::Rebuild));
-                true
-            }
-        };
+        let has_mirror = self.mirror_on(device).is_some();
+        if !has_mirror {
+            self.host.gpu_tlases_mut().for_each(|tlas| tlas.request(TlasUpdate::Rebuild));
+        }
+        let has_changed = !(has_mirror && self.is_sent());
         let size_bytes = self.size_bytes().saturating_add(spare_bytes).min(most_bytes);
         Ok(Room {
             size_bytes: size_bytes.next_multiple_of(ROW_BYTES as u64),
             most_bytes,
             uses_hardware,
+            has_mirror,
             has_changed,
         })
     }
 
     /// The scene's copy on `device`, old or new, with that `room`.
     fn take_mirror(&mut self, device: &wgpu::Device, room: Room) -> Result<Mirror, SceneError> {
-        let old = self.mirror.take().filter(|mirror| mirror.device == *device);
+        let old = self.mirror.take().filter(|_| room.has_mirror);
         let mut mirror =
             old.unwrap_or_else(|| Mirror::new(&mut self.host, device, room.size_bytes));
         mirror.make_room(&self.host, room).map(|()| mirror)
+    }
+
+    fn mirror_on(&self, device: &wgpu::Device) -> Option<&Mirror> {
+        self.mirror.as_ref().filter(|mirror| is_same_device(&mirror.device, device))
     }
 
     /// Whether the GPU has all of the scene, as far as is known.
@@ -286,7 +291,7 @@ impl Scene {
         tlas: TlasHandle,
     ) -> Result<(), SceneError> {
         self.tlas(tlas)?;
-        match self.mirror.as_ref().filter(|mirror| mirror.device == *device) {
+        match self.mirror_on(device) {
             Some(mirror) if mirror.ledger.is_broken() => Err(SceneError::NotSubmitted),
             Some(mirror)
                 if tlas.is_older_than(mirror.prepared_at) && mirror.outgrown.is_empty() =>

@@ -38,6 +38,7 @@ pub use scene::Scene;
 pub use snapshot::Snapshot;
 pub use update::{GpuTriangles, GpuVertices};
 
+use super::is_same_device;
 pub use super::wgpu;
 #[cfg(feature = "hardware")]
 use super::{DRIVER_INSTANCE_FLAGS, driver_instance};

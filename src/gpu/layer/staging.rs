@@ -31,6 +31,8 @@ pub(crate) struct Staging {
     chunk_bytes: u64,
     frame_bytes: u64,
     small_frames: u32,
+    /// Whether the belt holds a chunk that the device could not give.
+    has_failed: bool,
 }
 
 impl Staging {
@@ -41,7 +43,14 @@ impl Staging {
     fn with_chunks(device: &wgpu::Device, chunk_bytes: u64) -> Self {
         let belt =
             StagingBelt::new(device.clone(), chunk_bytes.min(device.limits().max_buffer_size));
-        Self { device: device.clone(), belt, chunk_bytes, frame_bytes: 0, small_frames: 0 }
+        Self {
+            device: device.clone(),
+            belt,
+            chunk_bytes,
+            frame_bytes: 0,
+            small_frames: 0,
+            has_failed: false,
+        }
     }
 
     /// Copies the `changes` of `rows`, which are in order, to the same places in `buffer`, and says
@@ -72,11 +81,8 @@ impl Staging {
             {
                 Some(size) => {
                     let slice = self.belt.allocate(size, wgpu::BufferSize::MIN);
-                    fill(
-                        &mut slice
-                            .get_mapped_range_mut()
-                            .map_err(|_| SceneError::Upload { size_bytes })?,
-                    );
+                    let view = slice.get_mapped_range_mut().inspect_err(|_| self.has_failed = true);
+                    fill(&mut view.map_err(|_| SceneError::Upload { size_bytes })?);
                     (slice.buffer().clone(), slice.offset())
                 }
                 None => (
@@ -107,7 +113,11 @@ impl Staging {
 
     /// Closes the buffers that were written. They come back once `encoder` has run.
     pub fn finish(&mut self, encoder: &wgpu::CommandEncoder) {
+        // wgpu 30 reports the closing of such a chunk as a second error, and the caller has the first.
+        let scope =
+            self.has_failed.then(|| self.device.push_error_scope(wgpu::ErrorFilter::Validation));
         self.belt.finish_and_recall_on_submit(encoder);
+        drop(scope);
         let bytes = std::mem::take(&mut self.frame_bytes);
         let is_small = bytes < self.chunk_bytes / 4 && self.chunk_bytes > SMALLEST_CHUNK_BYTES;
         self.small_frames = if is_small { self.small_frames + 1 } else { 0 };
