@@ -1,14 +1,14 @@
 //! The web example: orbits a scene with ambient occlusion and shadows. `orbit/main.js` has the
 //! page's events, and calls what is exported here.
 
-mod picture;
 mod exhibit;
+mod picture;
 
 use std::sync::Arc;
 
+use exhibit::Exhibit;
 use js_sys::Promise;
 use picture::Picture;
-use exhibit::Exhibit;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::HtmlCanvasElement;
