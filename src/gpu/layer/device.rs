@@ -1,5 +1,6 @@
 //! What the types that know nothing of wgpu ask of a device of this version.
 
+use super::buffers::table_group;
 use super::hardware::tlas_slots;
 use super::{needs, storage_buffer, wgpu};
 use crate::gpu::device::{AnyDevice, Calls};
@@ -58,12 +59,6 @@ impl Calls for wgpu::Device {
         words: &[u32],
         layout: &wgpu::BindGroupLayout,
     ) -> Result<wgpu::BindGroup, SceneError> {
-        let buffer = storage_buffer(self, words)?;
-        let entries = &[wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }];
-        Ok(self.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: Some("xrq table"),
-            layout,
-            entries,
-        }))
+        Ok(table_group(self, &storage_buffer(self, words)?, layout))
     }
 }

@@ -1,6 +1,7 @@
 //! Batch tracers that are compiled when first needed, and kept for a caller that traces many times.
 
 use super::blocking::Gpu;
+use super::buffers::table_group;
 use super::conveyor::Conveyor;
 use super::{Batch, BatchTracer, Scene, storage_buffer, wgpu};
 use crate::{BatchConfig, Hit, Ray, TlasHandle, TraceError, TraceOptions};
@@ -55,14 +56,7 @@ impl KeptTracers {
 
     fn compile(&self, config: &BatchConfig) -> Result<Kept, TraceError> {
         let tracer = BatchTracer::new(&self.gpu.device, config)?;
-        let hook_bindings = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: Some("xrq table"),
-            layout: &tracer.hook_layout(),
-            entries: &[wgpu::BindGroupEntry {
-                binding: 0,
-                resource: self.table.as_entire_binding(),
-            }],
-        });
+        let hook_bindings = table_group(&self.gpu.device, &self.table, &tracer.hook_layout());
         Ok(Kept { config: config.clone(), conveyor: Conveyor::new(&tracer), tracer, hook_bindings })
     }
 }
