@@ -37,6 +37,8 @@ pub mod cpu;
 mod demo;
 #[cfg(all(any(feature = "wgpu-30", feature = "wgpu-31"), not(target_family = "wasm")))]
 pub mod doctor;
+#[cfg(any(feature = "wgpu-30", feature = "wgpu-31"))]
+pub mod effects;
 pub mod format;
 mod geometry;
 #[cfg(any(feature = "wgpu-30", feature = "wgpu-31"))]
@@ -115,6 +117,12 @@ macro_rules! device_side {
                 Snapshot, storage_buffer, uniform_buffer, wgpu,
             };
             pub use crate::inspect::$module::recorder::Recorder;
+
+            /// [`effects`](crate::effects) on this version.
+            pub mod effects {
+                pub use crate::effects::$module::device::{Effects, Frame, Masks, Motion, Normals};
+                pub use crate::effects::{DepthOrder, EffectsError, Light, Occlusion, Resolution};
+            }
         }
     };
 }
@@ -130,6 +138,7 @@ mod manual {
     pages! {
         readme: "../README.md",
         builders: "../docs/builders.md",
+        effects: "../docs/effects.md",
         engines: "../docs/engines.md",
         hardware: "../docs/hardware.md",
         inspector: "../docs/inspector.md",

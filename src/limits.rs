@@ -38,6 +38,9 @@ pub const MAX_DISPATCH_CELLS: u32 = 1 << 30;
 /// The most pixels on a side of a rendered picture.
 pub const MAX_PICTURE_SIDE: u32 = 16384;
 
+/// The most lights in one frame of the shadow pass.
+pub const MAX_LIGHTS: usize = 64;
+
 /// The most hits that one ray of a batch can ask for.
 pub const MAX_HITS_PER_RAY: u32 = 1024;
 

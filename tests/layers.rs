@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use syn::visit::Visit;
 
 /// From the bottom up. A folder may use those of its own line and of the lines before it.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["limits", "atomic_file"],
     &["geometry"],
     &["format"],
@@ -17,11 +17,12 @@ const LAYERS: [&[&str]; 11] = [
     &["wgsl"],
     &["gpu"],
     &["model", "import"],
+    &["effects"],
     &["batch"],
     &["inspect", "doctor", "demo"],
 ];
 
-const MAY_NAME_WGPU: [&str; 4] = ["gpu", "inspect", "doctor", "demo"];
+const MAY_NAME_WGPU: [&str; 5] = ["gpu", "effects", "inspect", "doctor", "demo"];
 
 /// Every path in a file, be it in a `use` or in code.
 #[derive(Default)]

@@ -37,3 +37,22 @@ fn is_same_device(a: &wgpu::Device, b: &wgpu::Device) -> bool {
     drop(inner);
     pollster::block_on(outer.pop()).is_none()
 }
+
+pub fn texture_descriptor(
+    label: &str,
+    size: wgpu::Extent3d,
+    format: wgpu::TextureFormat,
+    usage: wgpu::TextureUsages,
+) -> wgpu::TextureDescriptor<'_> {
+    let (label, dimension) = (Some(label), wgpu::TextureDimension::D2);
+    wgpu::TextureDescriptor {
+        label,
+        size,
+        mip_level_count: 1,
+        sample_count: 1,
+        dimension,
+        format,
+        usage,
+        view_formats: &[],
+    }
+}

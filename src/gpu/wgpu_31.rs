@@ -34,3 +34,24 @@ fn driver_instance(
 fn is_same_device(a: &wgpu::Device, b: &wgpu::Device) -> bool {
     a == b
 }
+
+pub fn texture_descriptor(
+    label: &str,
+    size: wgpu::Extent3d,
+    format: wgpu::TextureFormat,
+    usage: wgpu::TextureUsages,
+) -> wgpu::TextureDescriptor<'_> {
+    let (label, dimension) = (Some(label), wgpu::TextureDimension::D2);
+    wgpu::TextureDescriptor {
+        label,
+        size,
+        mip_level_count: 1,
+        sample_count: 1,
+        dimension,
+        format,
+        usage,
+        view_formats: &[],
+        texture_binding_view_dimension: (size.depth_or_array_layers > 1)
+            .then_some(wgpu::TextureViewDimension::D2Array),
+    }
+}

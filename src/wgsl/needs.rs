@@ -9,6 +9,8 @@ pub struct Needs {
     pub storage_buffers: u32,
     pub uniform_buffers: u32,
     pub dynamic_uniform_buffers: u32,
+    pub sampled_textures: u32,
+    pub storage_textures: u32,
     pub bind_groups: u32,
     /// One more than the highest binding number.
     pub bindings: u32,

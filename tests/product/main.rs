@@ -12,6 +12,7 @@ mod cli;
 mod compose;
 mod deforming;
 mod device;
+mod effects;
 #[cfg(all(feature = "eframe", target_os = "linux"))]
 mod eframe;
 mod encoders;
@@ -40,6 +41,8 @@ mod shading;
 mod skip;
 mod steps;
 mod streaming;
+#[path = "../common/studio.rs"]
+mod studio;
 mod timestamps;
 mod upload;
 #[cfg(feature = "cli")]

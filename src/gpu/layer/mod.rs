@@ -44,6 +44,7 @@ use stamps::Stamps;
 pub use update::{GpuTriangles, GpuVertices};
 
 use super::is_same_device;
+pub(crate) use super::texture_descriptor;
 pub use super::wgpu;
 #[cfg(feature = "hardware")]
 use super::{DRIVER_INSTANCE_FLAGS, driver_instance};

@@ -9,7 +9,7 @@ use crate::wgsl::update::GROUPS_ACROSS;
 const SMALLEST_BINDING_BYTES: u64 = 1 << 16;
 
 /// Room for the largest of our kernels' uniform buffers.
-const PARAMETER_BYTES: u64 = 256;
+const PARAMETER_BYTES: u64 = 1024;
 
 /// Something that xrq asks a device to do. All of it runs at wgpu's default limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,11 +23,14 @@ pub enum DeviceWork {
     Pipelines,
     /// Refitting and building on the GPU.
     Updates,
+    /// The shadow and occlusion passes of [`effects`](crate::effects).
+    Effects,
 }
 
 impl DeviceWork {
     /// Every kind.
-    pub const ALL: [Self; 4] = [Self::Queries, Self::Batches, Self::Pipelines, Self::Updates];
+    pub const ALL: [Self; 5] =
+        [Self::Queries, Self::Batches, Self::Pipelines, Self::Updates, Self::Effects];
 
     /// What it is, in a few words.
     pub fn name(self) -> &'static str {
@@ -36,6 +39,7 @@ impl DeviceWork {
             Self::Batches => "the batch tracer",
             Self::Pipelines => "a ray pipeline",
             Self::Updates => "refitting and building on the GPU",
+            Self::Effects => "the shadow and occlusion passes",
         }
     }
 
@@ -80,6 +84,14 @@ impl DeviceWork {
                 workgroups_across: GROUPS_ACROSS,
                 ..kernel(7, 2, 256, 13_360)
             },
+            Self::Effects => Needs {
+                uniform_buffers: 2,
+                sampled_textures: 4,
+                storage_textures: 3,
+                bindings: 10,
+                workgroup_size: [8, 8, 1],
+                ..kernel(1, 1, 64, 1024)
+            },
         }
     }
 }
@@ -107,7 +119,7 @@ pub(crate) fn check(
 }
 
 /// Each limit's name, its value, and the least that it may be.
-fn table(needs: Needs, limits: &mut wgpu::Limits) -> [(&'static str, &mut u32, u32); 12] {
+fn table(needs: Needs, limits: &mut wgpu::Limits) -> [(&'static str, &mut u32, u32); 14] {
     macro_rules! rows {
         ($($limit:ident: $needed:expr,)*) => {
             [$((stringify!($limit), &mut limits.$limit, $needed)),*]
@@ -119,6 +131,8 @@ fn table(needs: Needs, limits: &mut wgpu::Limits) -> [(&'static str, &mut u32, u
         max_buffers_and_acceleration_structures_per_shader_stage:
             needs.storage_buffers + needs.uniform_buffers,
         max_dynamic_uniform_buffers_per_pipeline_layout: needs.dynamic_uniform_buffers,
+        max_sampled_textures_per_shader_stage: needs.sampled_textures,
+        max_storage_textures_per_shader_stage: needs.storage_textures,
         max_bindings_per_bind_group: needs.bindings,
         max_bind_groups: needs.bind_groups,
         max_compute_invocations_per_workgroup: needs.invocations,

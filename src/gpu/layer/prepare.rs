@@ -199,7 +199,7 @@ impl Scene {
     }
 
     /// Checks that `device` can trace `tlas` as it stood at the last `prepare`.
-    pub(super) fn check_traceable(
+    pub(crate) fn check_traceable(
         &self,
         device: &wgpu::Device,
         tlas: TlasHandle,

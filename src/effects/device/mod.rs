@@ -1,0 +1,183 @@
+//! Records the passes, for one version of wgpu.
+
+mod frame;
+mod kernels;
+mod textures;
+
+use std::sync::Arc;
+
+pub use frame::{Frame, Motion, Normals};
+use glam::UVec2;
+use kernels::Kernels;
+use textures::Grid;
+pub use textures::Masks;
+
+use super::layer::{self, Scene, uniform_buffer, wgpu};
+use crate::effects::EffectsError;
+use crate::effects::lens::Sight;
+use crate::limits::MAX_LIGHTS;
+
+/// What each frame adds to the lattice of samples in `trace.wgsl`.
+const FRAME_STEP: UVec2 = UVec2::new(0x7713_8795, 0xae84_eb15);
+
+/// The shadow and occlusion passes of one camera, with what they remember of its earlier frames.
+#[derive(Debug)]
+pub struct Effects {
+    kernels: Arc<Kernels>,
+    masks: Option<Masks>,
+    grid: Option<Grid>,
+    /// The last frame's camera, if its history can be used.
+    before: Option<Sight>,
+    frame: u32,
+    shift: UVec2,
+}
+
+impl Effects {
+    /// Compiles the passes.
+    pub fn new(device: &wgpu::Device) -> Result<Self, EffectsError> {
+        Ok(Self::with(Arc::new(Kernels::new(device)?)))
+    }
+
+    /// Passes that share these pipelines, and have masks and a history of their own.
+    #[must_use]
+    pub fn for_another_camera(&self) -> Self {
+        Self::with(self.kernels.clone())
+    }
+
+    fn with(kernels: Arc<Kernels>) -> Self {
+        Self { kernels, masks: None, grid: None, before: None, frame: 0, shift: UVec2::ZERO }
+    }
+
+    /// Makes the next frame start afresh, as after a cut. Stale history is also found without this.
+    pub fn forget_history(&mut self) {
+        self.before = None;
+    }
+
+    /// The masks that a frame with a depth texture of `size` and up to this many lights will write, for a
+    /// renderer that makes its bind groups before it records.
+    pub fn reserve(&mut self, size: [u32; 2], lights: usize) -> Result<Masks, EffectsError> {
+        if lights > MAX_LIGHTS {
+            return Err(EffectsError::Lights { count: lights });
+        }
+        let (device, lights) = (&self.kernels.device, lights as u32);
+        let most = device.limits().max_texture_dimension_2d;
+        if !size.iter().all(|side| (1..=most).contains(side)) {
+            return Err(EffectsError::value("the size", size, format!("1 to {most} on each side")));
+        }
+        let kept = self.masks.take().filter(|masks| masks.hold(size, lights));
+        let masks = kept.unwrap_or_else(|| Masks::new(device, size, lights));
+        self.masks = Some(Masks { are_new: false, ..masks.clone() });
+        Ok(masks)
+    }
+
+    /// Records one compute pass that makes the frame's masks. It goes after `Scene::prepare` and after
+    /// the depth has been drawn, and before the shading that reads the masks.
+    pub fn record(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        scene: &Scene,
+        frame: &Frame<'_>,
+    ) -> Result<Masks, EffectsError> {
+        self.record_timed(encoder, scene, frame, None)
+    }
+
+    /// As [`record`](Self::record), with `timestamps` written at the beginning and the end of its pass.
+    pub fn record_timed(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        scene: &Scene,
+        frame: &Frame<'_>,
+        timestamps: Option<wgpu::ComputePassTimestampWrites<'_>>,
+    ) -> Result<Masks, EffectsError> {
+        let kernels = self.kernels.clone();
+        let device = &kernels.device;
+        scene.check_traceable(device, frame.tlas)?;
+        let checked = frame.checked()?;
+        let (cells, sight, [depth, normals, motion]) =
+            (checked.cells, checked.sight, &checked.inputs);
+        let readers = kernels.readers(checked.is_multisampled)?;
+        // Each with the number of its history.
+        let occlusion = frame.occlusion.map(|occlusion| Ok((0, occlusion.signal()?)));
+        let lights = frame.lights.iter().enumerate();
+        let lights =
+            lights.map(|(index, light)| Ok((index + 1, light.signal(index, sight.anchor())?)));
+        let signals =
+            occlusion.into_iter().chain(lights).collect::<Result<Vec<_>, EffectsError>>()?;
+        let masks = self.reserve(checked.size, frame.lights.len())?;
+
+        let kept = self.grid.take().filter(|grid| grid.cells == cells);
+        let before = self.before.replace(sight).filter(|_| kept.is_some());
+        let grid = self.grid.insert(kept.unwrap_or_else(|| Grid::new(device, cells)));
+        grid.guides.reverse();
+        self.frame = self.frame.wrapping_add(1);
+        self.shift = match before == Some(sight) {
+            true => self.shift.wrapping_add(FRAME_STEP),
+            // A point that crosses the lattice at some speeds would meet the same samples again and again.
+            false => FRAME_STEP.map(|step| scramble(self.frame.wrapping_mul(step))),
+        };
+        let view = uniform_buffer(device, &checked.view(before.as_ref()))?;
+        let (scene, view) = (Some(scene.buffer()?), Some(&view));
+
+        let descriptor = wgpu::ComputePassDescriptor {
+            label: Some("xrq effects"),
+            timestamp_writes: timestamps,
+        };
+        let pass = &mut encoder.begin_compute_pass(&descriptor);
+        let [guides, last_guides] = &grid.guides.clone();
+        let located = [depth, normals, motion, last_guides, guides, &grid.origins, &grid.trails];
+        readers.locate.dispatch((device, pass), cells, [scene, view, None], &located);
+
+        for (number, mut signal) in signals {
+            let history = signal.is_noisy().then(|| grid.history(device, number, self.frame));
+            signal.has_history = history.as_ref().is_some_and(|&(_, is_fresh)| is_fresh).into();
+            signal.shift = self.shift.wrapping_add(UVec2::splat(scramble(number as u32)));
+            let parameters = uniform_buffer(device, &signal)?;
+            let (both, view_alone) = ([None, view, Some(&parameters)], [None, view, None]);
+            let [mut latest, spare] = grid.scratch.each_ref();
+
+            let trace = if signal.is_occlusion() { &kernels.occlusion } else { &kernels.shadow };
+            // Where there is no history, any texture of words does.
+            let last = history.as_ref().map_or(guides, |(history, _)| history);
+            trace.dispatch(
+                (device, pass),
+                cells,
+                [scene, view, Some(&parameters)],
+                &[guides, &grid.origins, latest, &grid.trails, last, spare],
+            );
+            if let Some((history, _)) = &history {
+                let Grid { blocks, limits, .. } = &*grid;
+                kernels.compare.dispatch(
+                    (device, pass),
+                    Grid::blocks(cells),
+                    view_alone,
+                    &[latest, spare, blocks],
+                );
+                kernels.judge.dispatch(
+                    (device, pass),
+                    Grid::blocks(cells),
+                    view_alone,
+                    &[blocks, limits],
+                );
+                kernels.blend.dispatch(
+                    (device, pass),
+                    cells,
+                    view_alone,
+                    &[latest, spare, limits, history],
+                );
+                latest = history;
+                for (smooth, next) in kernels.smooth.iter().zip(grid.scratch.iter().cycle()) {
+                    smooth.dispatch((device, pass), cells, both, &[guides, latest, next]);
+                    latest = next;
+                }
+            }
+            let resolved = [depth, normals, guides, latest, &masks.shadows, &masks.occlusion];
+            readers.resolve.dispatch((device, pass), checked.pixels, both, &resolved);
+        }
+        Ok(masks)
+    }
+}
+
+fn scramble(word: u32) -> u32 {
+    let mixed = (word ^ (word >> 15)).wrapping_mul(0x2c1b_3c6d);
+    (mixed ^ (mixed >> 12)).wrapping_mul(0x297a_2d39)
+}
