@@ -26,6 +26,8 @@ test: driver
 			--size 64x36 --samples 2 --out "$(PICTURES)/$$example.png" || exit; \
 	done
 	cargo run --quiet --features $(FEATURES) --example shadows -- \
+		--size 64x36 --samples 2 --out "$(PICTURES)/real_time.png" --real-time
+	cargo run --quiet --features $(FEATURES) --example shadows -- \
 		--size 64x36 --samples 2 --out "$(PICTURES)/shadows.png" --capture "$(PICTURES)/shadows.xrq"
 	cargo run --quiet --features $(FEATURES) -- inspect "$(PICTURES)/shadows.xrq" | grep ' same, 0 different, 0 unchecked'
 

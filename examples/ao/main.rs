@@ -4,6 +4,14 @@
 mod backend;
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/gbuffer.rs"]
+mod gbuffer;
+#[path = "../common/pixels.rs"]
+mod pixels;
+#[path = "../common/real_time.rs"]
+mod real_time;
+#[path = "../common/screen.rs"]
+mod screen;
 
 use clap::Parser;
 use xrq::blocking::Film;
@@ -16,6 +24,9 @@ struct Arguments {
     common: common::Arguments,
     #[command(flatten)]
     choice: backend::Choice,
+    /// Trace one ray a pixel in each frame of a moving camera, with `xrq::effects`.
+    #[arg(long, conflicts_with_all = ["backend"])]
+    real_time: bool,
 }
 
 #[derive(encase::ShaderType)]
@@ -25,13 +36,16 @@ struct Settings {
 }
 
 fn main() -> anyhow::Result<()> {
-    let Arguments { common: arguments, choice } = Arguments::parse();
+    let Arguments { common: arguments, choice, real_time } = Arguments::parse();
     let gpu = choice.gpu()?;
 
     let model = arguments.model()?;
     let (mut scene, tlas) = model.build(&BuildOptions::default())?.to_scene()?;
     scene.set_backend(choice.backend);
     gpu.prepare(&mut scene)?;
+    if real_time {
+        return real_time::run(&gpu, &arguments, &model, (&scene, tlas), None);
+    }
 
     let source = [include_str!("ao.wgsl"), Film::WGSL].concat();
     let config = ShaderConfig::for_device(&gpu.device).with_backend(choice.backend);

@@ -69,7 +69,7 @@ pub fn texture(
     sample_count: u32,
 ) -> TextureView {
     let copied = if sample_count == 1 && !format.has_depth_aspect() {
-        TextureUsages::COPY_DST
+        TextureUsages::COPY_DST | TextureUsages::COPY_SRC
     } else {
         TextureUsages::empty()
     };

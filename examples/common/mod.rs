@@ -17,9 +17,9 @@ pub struct Arguments {
     /// The picture's size in pixels.
     #[arg(long, value_name = "WxH", default_value = "960x540", value_parser = size)]
     pub size: [u32; 2],
-    /// Samples in each pixel.
+    /// Samples in each pixel, or frames of a real-time example.
     #[arg(long, default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
-    #[allow(dead_code, reason = "the rasterised example takes one")]
+    #[allow(dead_code, reason = "the reflections take one")]
     pub samples: u32,
 }
 

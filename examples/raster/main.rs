@@ -1,17 +1,22 @@
-//! A rasterised scene whose fragment shader traces the shadows: `cargo run --release --example raster`.
+//! A forward renderer with traced shadows and ambient occlusion: `cargo run --release --example raster`.
 //!
-//! As in a renderer, the device, the layouts, the encoder and the submission are the program's own.
+//! The device, the encoder and the submission are the program's own. The lines under the three comments
+//! that start with "xrq" are all that the effects add to it.
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/pixels.rs"]
+mod pixels;
 
 use clap::Parser;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
-use wgpu::{BufferUsages, ShaderStages, TextureFormat, TextureUsages};
+use wgpu::{BindingResource, BufferUsages, TextureFormat, TextureUsages};
+use xrq::BuildOptions;
+use xrq::blocking::Gpu;
+use xrq::effects::{DepthOrder, Effects, Frame, Light, Occlusion};
 use xrq::glam::camera::rh::{proj::directx::perspective_infinite_reverse, view::look_to_mat4};
-use xrq::glam::{Mat4, UVec2, Vec2, Vec3};
+use xrq::glam::{Mat4, UVec2, Vec3};
 use xrq::model::Model;
-use xrq::{BuildOptions, ShaderConfig};
 
 const COLOUR: TextureFormat = TextureFormat::Rgba8UnormSrgb;
 const DEPTH: TextureFormat = TextureFormat::Depth32Float;
@@ -20,104 +25,100 @@ const SKY: wgpu::Color = wgpu::Color { r: 0.45, g: 0.62, b: 0.9, a: 1.0 };
 #[derive(encase::ShaderType)]
 struct View {
     world_to_clip: Mat4,
-    clip_to_world: Mat4,
     eye: Vec3,
-    tlas: u32,
     lamp: Vec3,
-    size: Vec2,
 }
 
 fn main() -> anyhow::Result<()> {
     let arguments = common::Arguments::parse();
-    let [width, height] = arguments.size;
     let mut model = arguments.model()?;
     // This rasteriser has no alpha test, so it leaves out what needs one.
     model.meshes.iter_mut().for_each(|mesh| mesh.parts.retain(|part| part.mask.is_none()));
-    let (mut scene, tlas) = model.build(&BuildOptions::default())?.to_scene()?;
-
     let adapter = xrq::blocking::adapter()?;
-    let required_limits = scene.required_limits(wgpu::Limits::default());
-    let descriptor = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
+    let descriptor =
+        wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
     let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))?;
+
+    // xrq: the scene and the passes.
+    let (mut scene, tlas) = model.build(&BuildOptions::default())?.to_scene()?;
+    let mut effects = Effects::new(&device)?;
 
     let camera = common::camera(&model, &scene, tlas)?;
     let host = scene.cpu_tracer(tlas)?;
+    let (distance, lamp) = (camera.focus_distance(&host), camera.key_light(&host));
     let ([_, up, forward], size) = (camera.axes(), UVec2::from(arguments.size).as_vec2());
-    let near = camera.focus_distance(&host) * 0.01;
-    let lens = perspective_infinite_reverse(camera.fov_degrees.to_radians(), size.x / size.y, near);
+    let lens = perspective_infinite_reverse(
+        camera.fov_degrees.to_radians(),
+        size.x / size.y,
+        distance * 0.01,
+    );
     let world_to_clip = lens * look_to_mat4(camera.eye, forward, up);
-    let clip_to_world = world_to_clip.as_dmat4().inverse().as_mat4();
-    let lamp = camera.key_light(&host);
-    let view = View { world_to_clip, clip_to_world, eye: camera.eye, tlas: tlas.id(), lamp, size };
-    let view = xrq::uniform_buffer(&device, &view)?;
+    let view = xrq::uniform_buffer(&device, &View { world_to_clip, eye: camera.eye, lamp })?;
     let corners = corners(&model);
-    let contents = bytemuck::cast_slice(&corners);
-    let usage = BufferUsages::VERTEX;
+    let (contents, usage) = (bytemuck::cast_slice(&corners), BufferUsages::VERTEX);
     let vertices =
         device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage });
-
-    // xrq gives its entries of the layout and of the group, and the program adds its own.
-    let shader = xrq::compose(&ShaderConfig::for_device(&device), include_str!("raster.wgsl"))?;
-    let mut entries = shader.bind_group_layout_entries(ShaderStages::FRAGMENT);
-    entries.push(wgpu::BindGroupLayoutEntry {
-        binding: 1,
-        visibility: ShaderStages::VERTEX_FRAGMENT,
-        ty: wgpu::BindingType::Buffer {
-            ty: wgpu::BufferBindingType::Uniform,
-            has_dynamic_offset: false,
-            min_binding_size: None,
-        },
-        count: None,
-    });
-    let layout = wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries };
-    let layout = device.create_bind_group_layout(&layout);
-    let pipeline = pipeline(&device, &shader.create_module(&device), &layout);
     let [colour, depth] = [COLOUR, DEPTH].map(|format| target(&device, format, arguments.size));
+    let [prepass, shading] = [false, true].map(|is_shaded| pipeline(&device, is_shaded));
+    let bind = |pipeline: &wgpu::RenderPipeline, group, resources: &[BindingResource<'_>]| {
+        let entry = |(binding, resource)| wgpu::BindGroupEntry { binding, resource };
+        let entries = &Vec::from_iter((0..).zip(resources.iter().cloned()).map(entry));
+        let layout = &pipeline.get_bind_group_layout(group);
+        device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
+    };
+    let draw = |pass: &mut wgpu::RenderPass<'_>, pipeline| {
+        pass.set_pipeline(pipeline);
+        pass.set_bind_group(0, &bind(pipeline, 0, &[view.as_entire_binding()]), &[]);
+        pass.set_vertex_buffer(0, vertices.slice(..));
+        pass.draw(0..corners.len() as u32, 0..1);
+    };
 
-    // One frame. In later ones, the group is made again only when `prepare` says `needs_rebind`.
-    let mut encoder = device.create_command_encoder(&Default::default());
-    scene.prepare(&device, &mut encoder)?;
-    let mut entries = scene.bind_group_entries(&shader)?;
-    entries.push(wgpu::BindGroupEntry { binding: 1, resource: view.as_entire_binding() });
-    let group = wgpu::BindGroupDescriptor { label: None, layout: &layout, entries: &entries };
-    let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
-        color_attachments: &[Some(wgpu::RenderPassColorAttachment {
-            view: &colour.create_view(&Default::default()),
-            depth_slice: None,
-            resolve_target: None,
-            ops: wgpu::Operations { load: wgpu::LoadOp::Clear(SKY), store: wgpu::StoreOp::Store },
-        })],
+    for _ in 0..arguments.samples {
+        let mut encoder = device.create_command_encoder(&Default::default());
+        draw(&mut begin(&mut encoder, None, &depth), &prepass);
+
+        // xrq: from the depth to the masks.
+        scene.prepare(&device, &mut encoder)?;
+        let frame = Frame {
+            lights: &[Light::point(lamp, distance * 0.03, f32::INFINITY)],
+            occlusion: Some(Occlusion::within(distance * 0.1)),
+            ..Frame::new(tlas, &depth, world_to_clip.to_cols_array_2d(), DepthOrder::Reversed)
+        };
+        let masks = effects.record(&mut encoder, &scene, &frame)?;
+
+        let mut pass = begin(&mut encoder, Some(&colour), &depth);
+        // xrq: the masks, for the fragment shader.
+        let masks = [&masks.shadows, &masks.occlusion].map(BindingResource::TextureView);
+        pass.set_bind_group(1, &bind(&shading, 1, &masks), &[]);
+
+        draw(&mut pass, &shading);
+        drop(pass);
+        queue.submit([encoder.finish()]);
+    }
+    arguments.save(pixels::read(&Gpu { device, queue }, colour.texture(), 0)?.as_flattened())
+}
+
+/// Without `colour` it is the pass that draws the depth.
+fn begin<'a>(
+    encoder: &'a mut wgpu::CommandEncoder,
+    colour: Option<&wgpu::TextureView>,
+    depth: &wgpu::TextureView,
+) -> wgpu::RenderPass<'a> {
+    let store = wgpu::StoreOp::Store;
+    let ops = wgpu::Operations { load: wgpu::LoadOp::Clear(SKY), store };
+    let target = colour.map(|view| {
+        Some(wgpu::RenderPassColorAttachment { view, depth_slice: None, resolve_target: None, ops })
+    });
+    let load = if colour.is_some() { wgpu::LoadOp::Load } else { wgpu::LoadOp::Clear(0.0) };
+    encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+        color_attachments: target.as_slice(),
         depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
-            view: &depth.create_view(&Default::default()),
-            depth_ops: Some(Default::default()),
+            view: depth,
+            depth_ops: Some(wgpu::Operations { load, store }),
             stencil_ops: None,
         }),
         ..Default::default()
-    });
-    pass.set_pipeline(&pipeline);
-    pass.set_bind_group(0, &device.create_bind_group(&group), &[]);
-    pass.set_vertex_buffer(0, vertices.slice(..));
-    pass.draw(0..corners.len() as u32, 0..1);
-    drop(pass);
-
-    let row_bytes = (width * 4).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-    let pixels = device.create_buffer(&wgpu::BufferDescriptor {
-        label: None,
-        size: u64::from(row_bytes) * u64::from(height),
-        usage: BufferUsages::COPY_DST | BufferUsages::MAP_READ,
-        mapped_at_creation: false,
-    });
-    let layout =
-        wgpu::TexelCopyBufferLayout { bytes_per_row: Some(row_bytes), ..Default::default() };
-    let copy = wgpu::TexelCopyBufferInfo { buffer: &pixels, layout };
-    encoder.copy_texture_to_buffer(colour.as_image_copy(), copy, colour.size());
-    encoder.map_buffer_on_submit(&pixels, wgpu::MapMode::Read, .., drop);
-    queue.submit([encoder.finish()]);
-    device.poll(wgpu::PollType::wait_indefinitely())?;
-
-    let pixels = pixels.get_mapped_range(..)?;
-    let rgba = pixels.chunks(row_bytes as usize).flat_map(|row| row.chunks(4).take(width as usize));
-    arguments.save(&rgba.flat_map(|pixel| &pixel[..3]).copied().collect::<Vec<_>>())
+    })
 }
 
 /// The position and face normal, in world space, of each corner of each triangle.
@@ -135,17 +136,11 @@ fn corners(model: &Model) -> Vec<[Vec3; 2]> {
     corners
 }
 
-fn pipeline(
-    device: &wgpu::Device,
-    module: &wgpu::ShaderModule,
-    layout: &wgpu::BindGroupLayout,
-) -> wgpu::RenderPipeline {
+fn pipeline(device: &wgpu::Device, is_shaded: bool) -> wgpu::RenderPipeline {
+    let module = &device.create_shader_module(wgpu::include_wgsl!("raster.wgsl"));
     device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
         label: None,
-        layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-            bind_group_layouts: &[Some(layout)],
-            ..Default::default()
-        })),
+        layout: None,
         vertex: wgpu::VertexState {
             module,
             entry_point: None,
@@ -156,7 +151,7 @@ fn pipeline(
                 attributes: &wgpu::vertex_attr_array![0 => Float32x3, 1 => Float32x3],
             })],
         },
-        fragment: Some(wgpu::FragmentState {
+        fragment: is_shaded.then_some(wgpu::FragmentState {
             module,
             entry_point: None,
             compilation_options: Default::default(),
@@ -165,7 +160,7 @@ fn pipeline(
         depth_stencil: Some(wgpu::DepthStencilState {
             format: DEPTH,
             depth_write_enabled: Some(true),
-            depth_compare: Some(wgpu::CompareFunction::Greater),
+            depth_compare: Some(wgpu::CompareFunction::GreaterEqual),
             stencil: Default::default(),
             bias: Default::default(),
         }),
@@ -180,16 +175,19 @@ fn target(
     device: &wgpu::Device,
     format: TextureFormat,
     [width, height]: [u32; 2],
-) -> wgpu::Texture {
-    device.create_texture(&wgpu::TextureDescriptor {
+) -> wgpu::TextureView {
+    let also =
+        if format == DEPTH { TextureUsages::TEXTURE_BINDING } else { TextureUsages::COPY_SRC };
+    let texture = device.create_texture(&wgpu::TextureDescriptor {
         label: None,
         size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
         mip_level_count: 1,
         sample_count: 1,
         dimension: wgpu::TextureDimension::D2,
         format,
-        usage: TextureUsages::RENDER_ATTACHMENT | TextureUsages::COPY_SRC,
+        usage: TextureUsages::RENDER_ATTACHMENT | also,
         view_formats: &[],
         texture_binding_view_dimension: None,
-    })
+    });
+    texture.create_view(&Default::default())
 }

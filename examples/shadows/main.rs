@@ -6,6 +6,14 @@
 mod backend;
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/gbuffer.rs"]
+mod gbuffer;
+#[path = "../common/pixels.rs"]
+mod pixels;
+#[path = "../common/real_time.rs"]
+mod real_time;
+#[path = "../common/screen.rs"]
+mod screen;
 
 use clap::Parser;
 use xrq::blocking::Film;
@@ -20,6 +28,9 @@ struct Arguments {
     common: common::Arguments,
     #[command(flatten)]
     choice: backend::Choice,
+    /// Trace one ray a pixel in each frame of a moving camera, with `xrq::effects`.
+    #[arg(long, conflicts_with_all = ["backend", "capture"])]
+    real_time: bool,
     /// Save the first million rays, with the scene, for `xrq inspect`.
     #[arg(long, value_name = "X.xrq")]
     capture: Option<std::path::PathBuf>,
@@ -33,7 +44,7 @@ struct Lamp {
 }
 
 fn main() -> anyhow::Result<()> {
-    let Arguments { common: arguments, choice, capture } = Arguments::parse();
+    let Arguments { common: arguments, choice, real_time, capture } = Arguments::parse();
     let gpu = choice.gpu()?;
 
     let model = arguments.model()?;
@@ -41,6 +52,19 @@ fn main() -> anyhow::Result<()> {
     let (mut scene, tlas) = built.to_scene()?;
     scene.set_backend(choice.backend);
     gpu.prepare(&mut scene)?;
+
+    let camera = common::camera(&model, &scene, tlas)?;
+    let centre = camera.key_light(&scene.cpu_tracer(tlas)?);
+    let lamp = Lamp { centre, radius: centre.distance(camera.eye) * 0.02, tlas: tlas.id() };
+    if real_time {
+        return real_time::run(
+            &gpu,
+            &arguments,
+            &model,
+            (&scene, tlas),
+            Some((centre, lamp.radius)),
+        );
+    }
 
     // Two queries share the shader. The camera's is driven by a loop, as in DXR code, and the
     // shadow's stops at the first hit.
@@ -53,9 +77,6 @@ fn main() -> anyhow::Result<()> {
     shader.warnings().iter().for_each(|warning| eprintln!("{warning}"));
     let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
 
-    let camera = common::camera(&model, &scene, tlas)?;
-    let centre = camera.key_light(&scene.cpu_tracer(tlas)?);
-    let lamp = Lamp { centre, radius: centre.distance(camera.eye) * 0.02, tlas: tlas.id() };
     let lamp = xrq::uniform_buffer(&gpu.device, &lamp)?;
     let film = Film::new(&gpu, camera, arguments.size)?;
     let resources = film.resources().into_iter().chain([lamp.as_entire_binding()]);

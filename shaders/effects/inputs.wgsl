@@ -17,7 +17,7 @@ fn depth_at(pixel: vec2i) -> Depth {
     let way = view.lens.to_clip * vec4(view.lens.way * cell, 0.0);
     let rate = way.z - depth * way.w;
     let distance = (depth * start.w - start.z) / rate;
-    if !(depth > 0.0 && depth < 1.0 && distance > 0.0 && distance < 0x1p60f) || any(vec2u(pixel) >= vec2u(view.pixels)) {
+    if !(depth > 0.0 && depth < 1.0 && distance > 0.0 && distance < exp2(60f)) || any(vec2u(pixel) >= vec2u(view.pixels)) {
         return Depth();
     }
     // The renderer rounds each term of its own product, in world space.

@@ -17,7 +17,7 @@ const GRAZING = 32.0;
 // The way to the neighbour along `axis` whose depth is the closer.
 fn tangent(pixel: vec2i, axis: vec2i, distance: f32) -> vec3f {
     let both = vec2(depth_at(pixel + axis).distance, depth_at(pixel - axis).distance);
-    let gaps = select(abs(both - distance), vec2(0x1p100f), both == vec2(0.0));
+    let gaps = select(abs(both - distance), vec2(exp2(100f)), both == vec2(0.0));
     let side = select(1, -1, gaps.y < gaps.x);
     let other = select(select(both.x, both.y, side < 0), distance, all(both == vec2(0.0)));
     let scale = 1.0 / f32(view.pixels_per_cell);

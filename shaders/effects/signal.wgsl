@@ -36,8 +36,8 @@ const NOISE_BIAS = 112u << 23u;
 const SHARPNESS_BIAS = 117u << 23u;
 
 fn pack_estimate(estimate: Estimate) -> vec4u {
-    let noise = (bitcast<u32>(clamp(estimate.noise, 0x1p-14f, 1.0)) - NOISE_BIAS + 0x8000u) >> 16u;
-    let sharpness = (bitcast<u32>(clamp(estimate.sharpness, 0x1p-9f, 32.0)) - SHARPNESS_BIAS + 0x80000u) >> 20u;
+    let noise = (bitcast<u32>(clamp(estimate.noise, exp2(-14f), 1.0)) - NOISE_BIAS + 0x8000u) >> 16u;
+    let sharpness = (bitcast<u32>(clamp(estimate.sharpness, exp2(-9f), 32.0)) - SHARPNESS_BIAS + 0x80000u) >> 20u;
     let value = u32(saturate(estimate.value) * 16383.0 + 0.5);
     return vec4(value | select(0u, noise << 14u, estimate.noise > 0.0) | select(0u, sharpness << 25u, estimate.sharpness > 0.0));
 }

@@ -1,4 +1,4 @@
-// Traces one ray from each cell. `any` is a configuration that stops at the first hit.
+// Traces one ray from each cell. `first` is a configuration that stops at the first hit.
 
 @group(0) @binding(3) var guides: texture_2d<u32>;
 @group(0) @binding(4) var origins: texture_2d<u32>;
@@ -19,7 +19,7 @@ fn random_at(cell: vec2u) -> vec2f {
 
 // `spread` is the half width of the blur that a blocker casts, for each unit of its distance.
 fn trace(ray: XrqRay, spread: f32, light_distance: f32, guide: Guide) -> Estimate {
-    var q = any_closest_hit_masked(view.tlas, signal.mask, ray);
+    var q = first_closest_hit_masked(view.tlas, signal.mask, ray);
     if !xrq_i_is_blocked(&q) {
         return OPEN;
     }
@@ -31,13 +31,13 @@ fn occlusion(origin: vec3f, guide: Guide, random: vec2f) -> Estimate {
     var direction = xrq_cosine_direction(guide.normal, random);
     // A bent normal must not send rays into their own face.
     direction += guide.face_normal * max(NORMAL_ERROR - dot(direction, guide.face_normal), 0.0);
-    return trace(XrqRay(origin, 0.0, normalize(direction), signal.range), 1.0, 0x1p100f, guide);
+    return trace(XrqRay(origin, 0.0, normalize(direction), signal.range), 1.0, exp2(100f), guide);
 }
 
 fn shadow(origin: vec3f, sizes: vec2f, guide: Guide, random: vec2f) -> Estimate {
     var axis = signal.light;
     var sine = signal.radius;
-    var distance = 0x1p100f;
+    var distance = exp2(100f);
     if signal.kind != SUN {
         axis -= origin - view.anchor;
         distance = length(axis);

@@ -4,6 +4,8 @@
 
 #[path = "../../examples/common/gbuffer.rs"]
 pub mod gbuffer;
+#[path = "../../examples/common/pixels.rs"]
+mod pixels;
 
 use gbuffer::{GBuffer, Settings};
 use xrq::blocking::Gpu;
@@ -134,32 +136,10 @@ impl Studio {
 
     /// The viewport's part of a mask.
     pub fn read(&self, mask: &wgpu::TextureView, layer: u32) -> Picture {
-        let [x, y, width, height] = self.gbuffer.viewport;
-        let row = width.next_multiple_of(64);
-        let buffer = &self.gpu.zeroed::<u32>((row * height) as usize);
-        let from = wgpu::TexelCopyTextureInfo {
-            origin: wgpu::Origin3d { x, y, z: layer },
-            ..mask.texture().as_image_copy()
-        };
-        let layout =
-            wgpu::TexelCopyBufferLayout { bytes_per_row: Some(4 * row), ..Default::default() };
-        let size = wgpu::Extent3d { width, height, depth_or_array_layers: 1 };
-        self.gpu
-            .submit(|encoder| {
-                encoder.copy_texture_to_buffer(
-                    from,
-                    wgpu::TexelCopyBufferInfo { buffer, layout },
-                    size,
-                );
-                Ok(())
-            })
-            .unwrap();
-        let texels: Vec<[u8; 4]> = self.gpu.read(buffer).unwrap();
-        texels
-            .chunks(row as usize)
-            .flat_map(|row| &row[..width as usize])
-            .map(|texel| f32::from(texel[0]) / 255.0)
-            .collect()
+        let [x, y, width, height] = self.gbuffer.viewport.map(|pixels| pixels as usize);
+        let texels = pixels::read(&self.gpu, mask.texture(), layer).unwrap();
+        let rows = texels.chunks(mask.texture().width() as usize).skip(y).take(height);
+        rows.flat_map(|row| &row[x..x + width]).map(|texel| f32::from(texel[0]) / 255.0).collect()
     }
 
     /// The shadow and the occlusion of the flat triangles, from `samples` rays each.

@@ -14,7 +14,13 @@ mod hit_groups;
 
 /// The name and the WGSL of each one that needs no ray tracing hardware.
 pub fn all(target: Target) -> Vec<(String, String)> {
-    [library_shaders(target), program_shaders(target), pipeline_shaders(target)].concat()
+    [
+        library_shaders(target),
+        program_shaders(target),
+        pipeline_shaders(target),
+        effect_shaders(target),
+    ]
+    .concat()
 }
 
 /// The same for those that do.
@@ -156,7 +162,10 @@ fn program_shaders(target: Target) -> Vec<(String, String)> {
             ),
         ),
         ("eframe", composed(target, [plain()], &[source!("examples/eframe/eframe.wgsl")])),
-        ("raster", composed(target, [plain()], &[source!("examples/raster/raster.wgsl")])),
+        (
+            "reflections",
+            composed(target, [plain()], &[source!("examples/reflections/reflections.wgsl")]),
+        ),
         (
             "foliage",
             filmed(
@@ -167,6 +176,29 @@ fn program_shaders(target: Target) -> Vec<(String, String)> {
         ("path_tracer", filmed(vec![spheres], source!("examples/path_tracer/path_tracer.wgsl"))),
     ];
     shaders.map(|(name, source)| (name.to_owned(), source)).into()
+}
+
+fn effect_shaders(target: Target) -> Vec<(String, String)> {
+    let read = |name: &str| {
+        std::fs::read_to_string(format!(
+            "{}/shaders/effects/{name}.wgsl",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap()
+    };
+    let settings =
+        "const STEP = 2; const IS_OCCLUSION = false; alias Input = texture_multisampled_2d<f32>;";
+    let shader = |files: &str| {
+        let source: String =
+            ["view", "signal"].into_iter().chain(files.split(' ')).map(read).collect();
+        (
+            files.to_owned(),
+            composed(target, ["xrq", "first"].map(QueryConfig::named), &[&source, settings]),
+        )
+    };
+    ["inputs locate", "carry trace", "compare", "judge", "blend", "smooth", "inputs resolve"]
+        .map(shader)
+        .into()
 }
 
 fn pipeline_shaders(target: Target) -> Vec<(String, String)> {

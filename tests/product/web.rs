@@ -154,20 +154,19 @@ fn the_web_example_hits_what_the_cpu_does_with_every_variant_and_dropped_files()
             assert_eq!(steps[&name].status, status);
             assert_seen_by(&steps[&name].assert_hits(model), model.camera.unwrap_or(framing));
         }
-        assert!(steps[&variant].picture == steps["ShortStack"].picture, "{variant}");
     }
 
-    // With one sample, a surface out of the lamp's light has the sky's or next to none.
+    // A surface out of the lamp's light has the sky's, less what is occluded.
     let colours = steps["ShortStack"].picture.as_chunks::<4>().0;
     let count = |reds: std::ops::Range<u8>| colours.iter().filter(|c| reds.contains(&c[0])).count();
-    let [occluded, shadowed, lit] = [25..35, 95..102, 180..255].map(count);
+    let [occluded, shadowed, lit] = [25..85, 95..102, 180..255].map(count);
     assert!(occluded.min(shadowed).min(lit) > 30, "{occluded}, {shadowed}, {lit}");
 
     assert!(steps["turns"].status.parse::<u32>().unwrap() > 0, "the build held up the page");
     let orbited = steps["orbited"].assert_hits(&hills);
     assert!(orbited[0].origin.distance(framing.eye) > 1.0);
     // After an error the page carries on as it was.
-    assert!(steps["alone"].status.ends_with("\"hills.bin\": drop it with the scene"));
+    assert!(steps["alone"].status.ends_with("\"hills.bin\": choose or drop it with the scene"));
     assert_eq!(steps["alone"].assert_hits(&hills), orbited);
     for name in ["gltf", "xrq"] {
         assert_eq!(steps[name].status, "Coherent: 45000 triangles");

@@ -1,10 +1,10 @@
 // Turns the page's events into calls to the viewer, and draws its frames.
 
-import { canvas, fail, progress, say, variant } from "./page.js";
+import { canvas, fail, picker, progress, say, variant } from "./page.js";
 import init, { Exhibit, Viewer } from "./pkg/orbit.js";
 
-/** The picture is left alone after this many samples. */
-const SAMPLES = 256;
+/** The picture is left alone after this many frames. */
+const FRAMES = 48;
 const SCENE_FILE = /\.(glb|gltf|obj|stl|ply|xrq)$/i;
 
 addEventListener("error", (event) => fail(event.error ?? event.message));
@@ -44,9 +44,18 @@ canvas.addEventListener("dblclick", async ({ offsetX, offsetY }) => {
 });
 
 addEventListener("dragover", (event) => event.preventDefault());
-addEventListener("drop", async (event) => {
+addEventListener("drop", (event) => {
   event.preventDefault();
-  const files = [...(event.dataTransfer?.files ?? [])];
+  open([...(event.dataTransfer?.files ?? [])]);
+});
+picker.addEventListener("change", () => {
+  open([...(picker.files ?? [])]);
+  // Otherwise choosing the same file again would be no change.
+  picker.value = "";
+});
+
+/** @param {File[]} files A scene, and the buffers and images that it names. */
+async function open(files) {
   if (files.length === 0 || !progress.hidden) {
     return;
   }
@@ -63,11 +72,11 @@ addEventListener("drop", async (event) => {
   } finally {
     progress.hidden = true;
   }
-});
+}
 
 /** Waiting for the GPU keeps a slow one from queueing frames behind the pointer. */
 async function frame() {
-  if (viewer.samples() < SAMPLES) {
+  if (viewer.frames() < FRAMES) {
     await viewer.draw();
   }
   requestAnimationFrame(frame);

@@ -2,6 +2,7 @@
 
 export const canvas = /** @type {HTMLCanvasElement} */ (document.getElementById("canvas"));
 export const variant = /** @type {HTMLSelectElement} */ (document.getElementById("variant"));
+export const picker = /** @type {HTMLInputElement} */ (document.getElementById("picker"));
 export const progress = /** @type {HTMLProgressElement} */ (document.getElementById("progress"));
 export const status = /** @type {HTMLOutputElement} */ (document.getElementById("status"));
 

@@ -38,11 +38,12 @@ impl Exhibit {
 
     /// The scene in the first of some files. The others are buffers and images that it may name.
     pub async fn load(names: Vec<String>, files: Vec<Uint8Array>) -> Result<Exhibit, JsError> {
-        // Dropped files have no folders.
+        // These files have no folders.
         let fetch = |path: &Path| {
             let is_named = |name: &String| Path::new(name).file_name() == path.file_name();
             let file = names.iter().zip(&files).find(|(name, _)| is_named(name));
-            let absent = || io::Error::new(io::ErrorKind::NotFound, "drop it with the scene");
+            let absent =
+                || io::Error::new(io::ErrorKind::NotFound, "choose or drop it with the scene");
             file.map(|(_, bytes)| bytes.to_vec()).ok_or_else(absent)
         };
         let name = names.first().ok_or_else(|| JsError::new("no file was given"))?;

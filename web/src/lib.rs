@@ -43,7 +43,7 @@ pub struct Viewer {
     picture: Picture,
     exhibit: Exhibit,
     shader: Shader,
-    pipeline: wgpu::ComputePipeline,
+    pipelines: [wgpu::ComputePipeline; 2],
 }
 
 #[wasm_bindgen]
@@ -65,19 +65,20 @@ impl Viewer {
         let size = [canvas.width(), canvas.height()];
         let surface = instance.create_surface(wgpu::SurfaceTarget::Canvas(canvas))?;
         let picture = Picture::new(&adapter, &device, surface, size)?;
-        let (shader, pipeline) = compile(&device, Variant::default())?;
+        let (shader, pipelines) = compile(&device, Variant::default())?;
         exhibit.upload(&device, &queue, &shader)?;
-        Ok(Self { device, queue, picture, exhibit, shader, pipeline })
+        Ok(Self { device, queue, picture, exhibit, shader, pipelines })
     }
 
     /// Shows another scene. On an error the old one stays.
     pub fn show(&mut self, mut exhibit: Exhibit) -> Result<(), JsError> {
         exhibit.upload(&self.device, &self.queue, &self.shader)?;
-        (self.exhibit, self.picture.samples) = (exhibit, 0);
+        (self.exhibit, self.picture.frames) = (exhibit, 0);
+        self.picture.effects.forget_history();
         Ok(())
     }
 
-    /// Traces with the variant of this name. On an error the old one stays.
+    /// Traces the camera's rays with the variant of this name. On an error the old one stays.
     #[wasm_bindgen(js_name = setVariant)]
     pub fn set_variant(&mut self, name: &str) -> Result<(), JsError> {
         let variant = match name {
@@ -87,9 +88,9 @@ impl Viewer {
             "Coherent" => Variant::Coherent,
             _ => return Err(JsError::new(&format!("there is no variant {name:?}"))),
         };
-        let (shader, pipeline) = compile(&self.device, variant)?;
+        let (shader, pipelines) = compile(&self.device, variant)?;
         self.exhibit.upload(&self.device, &self.queue, &shader)?;
-        (self.shader, self.pipeline, self.picture.samples) = (shader, pipeline, 0);
+        (self.shader, self.pipelines, self.picture.frames) = (shader, pipelines, 0);
         Ok(())
     }
 
@@ -106,18 +107,18 @@ impl Viewer {
     /// Turns the camera about its target by these angles, and multiplies its distance.
     pub fn orbit(&mut self, across: f32, up: f32, zoom: f32) {
         self.exhibit.orbit(Vec2::new(across, up), zoom);
-        self.picture.samples = 0;
+        self.picture.frames = 0;
     }
 
-    /// How many samples each pixel has had since the last change.
-    pub fn samples(&self) -> u32 {
-        self.picture.samples
+    /// How many frames have been drawn since the last change.
+    pub fn frames(&self) -> u32 {
+        self.picture.frames
     }
 
-    /// Adds a sample to each pixel, and gives a promise that the GPU has done so.
+    /// Draws a frame, and gives a promise that the GPU has done so.
     pub fn draw(&mut self) -> Result<Promise, JsError> {
-        let Self { device, queue, picture, exhibit, shader, pipeline } = self;
-        picture.draw(device, queue, exhibit, shader, pipeline)
+        let Self { device, queue, picture, exhibit, shader, pipelines } = self;
+        picture.draw(device, queue, exhibit, shader, pipelines)
     }
 
     /// The camera rays and hits of some pixels, in 16 words each: the shader's `Pixel`.
@@ -130,11 +131,11 @@ impl Viewer {
 fn compile(
     device: &wgpu::Device,
     variant: Variant,
-) -> Result<(Shader, wgpu::ComputePipeline), JsError> {
+) -> Result<(Shader, [wgpu::ComputePipeline; 2]), JsError> {
     let query = QueryConfig::default().with_variant(variant);
     // On wasm the header is written for the browser's compiler.
     let config = ShaderConfig::for_device(device).with_queries([query]);
     let shader = xrq::compose(&config, include_str!("orbit.wgsl"))?;
-    let pipeline = shader.create_compute_pipeline(device, "main");
-    Ok((shader, pipeline))
+    let pipelines = ["look", "shade"].map(|entry| shader.create_compute_pipeline(device, entry));
+    Ok((shader, pipelines))
 }

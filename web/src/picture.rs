@@ -1,9 +1,11 @@
-//! The canvas, and the samples that have been gathered for it.
+//! The canvas, and the passes that draw on it.
 
 use js_sys::{Promise, Uint32Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, future_to_promise};
-use xrq::glam::Vec3;
+use xrq::effects::{self, DepthOrder, Effects, Light, Occlusion};
+use xrq::glam::camera::rh::{proj::directx::perspective_infinite_reverse, view::look_to_mat4};
+use xrq::glam::{Mat4, Vec3};
 use xrq::{Readback, Shader, wgpu};
 
 use crate::exhibit::Exhibit;
@@ -14,22 +16,23 @@ const PIXEL_BYTES: u64 = 64;
 
 #[derive(encase::ShaderType)]
 struct Frame {
+    world_to_clip: Mat4,
     eye: Vec3,
     corner: Vec3,
     across: Vec3,
     down: Vec3,
     lamp: Vec3,
-    distance: f32,
     tlas: u32,
-    sample: u32,
 }
 
 pub struct Picture {
     surface: wgpu::Surface<'static>,
     size: [u32; 2],
     pixels: wgpu::Buffer,
-    /// How many each pixel has. Setting it to 0 starts again.
-    pub samples: u32,
+    depths: wgpu::TextureView,
+    pub effects: Effects,
+    /// How many have been drawn since the last change.
+    pub frames: u32,
 }
 
 impl Picture {
@@ -52,7 +55,19 @@ impl Picture {
             usage: wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC,
             mapped_at_creation: false,
         });
-        Ok(Self { surface, size, pixels, samples: 0 })
+        let depths = device.create_texture(&wgpu::TextureDescriptor {
+            label: Some("depths"),
+            size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
+            mip_level_count: 1,
+            sample_count: 1,
+            dimension: wgpu::TextureDimension::D2,
+            format: wgpu::TextureFormat::R32Float,
+            usage: wgpu::TextureUsages::STORAGE_BINDING | wgpu::TextureUsages::TEXTURE_BINDING,
+            view_formats: &[],
+            texture_binding_view_dimension: None,
+        });
+        let (depths, effects) = (depths.create_view(&Default::default()), Effects::new(device)?);
+        Ok(Self { surface, size, pixels, depths, effects, frames: 0 })
     }
 
     pub fn draw(
@@ -61,7 +76,7 @@ impl Picture {
         queue: &wgpu::Queue,
         exhibit: &Exhibit,
         shader: &Shader,
-        pipeline: &wgpu::ComputePipeline,
+        [look, shade]: &[wgpu::ComputePipeline; 2],
     ) -> Result<Promise, JsError> {
         let wgpu::CurrentSurfaceTexture::Success(canvas) = self.surface.get_current_texture()
         else {
@@ -69,34 +84,62 @@ impl Picture {
         };
         let Exhibit { scene, tlas, camera, lamp, distance, .. } = exhibit;
         let [corner, across, down] = camera.pixel_axes(self.size);
+        let ([_, up, forward], [width, height]) = (camera.axes(), self.size);
+        let (fov, aspect) = (camera.fov_degrees.to_radians(), width as f32 / height as f32);
+        let world_to_clip = perspective_infinite_reverse(fov, aspect, distance * 1e-4)
+            * look_to_mat4(camera.eye, forward, up);
         let frame = Frame {
+            world_to_clip,
             eye: camera.eye,
             corner,
             across,
             down,
             lamp: *lamp,
-            distance: *distance,
             tlas: tlas.id(),
-            sample: self.samples,
         };
         let frame = xrq::uniform_buffer(device, &frame)?;
-        let view = canvas.texture.create_view(&Default::default());
-        let others = [
-            frame.as_entire_binding(),
-            self.pixels.as_entire_binding(),
-            wgpu::BindingResource::TextureView(&view),
-        ];
-        let group = scene.bind_group(shader, &pipeline.get_bind_group_layout(0), others)?;
-
+        let run = |encoder: &mut wgpu::CommandEncoder, pipeline, group: wgpu::BindGroup| {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            pass.set_pipeline(pipeline);
+            pass.set_bind_group(0, &group, &[]);
+            pass.dispatch_workgroups(width.div_ceil(8), height.div_ceil(8), 1);
+        };
+        let (pixels, texture) =
+            (self.pixels.as_entire_binding(), wgpu::BindingResource::TextureView);
         let mut encoder = device.create_command_encoder(&Default::default());
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        pass.set_pipeline(pipeline);
-        pass.set_bind_group(0, &group, &[]);
-        pass.dispatch_workgroups(self.size[0].div_ceil(8), self.size[1].div_ceil(8), 1);
-        drop(pass);
+        let others = [frame.as_entire_binding(), pixels.clone(), texture(&self.depths)];
+        run(&mut encoder, look, scene.bind_group(shader, &look.get_bind_group_layout(0), others)?);
+
+        let frame = effects::Frame {
+            lights: &[Light::point(*lamp, distance * 0.03, f32::INFINITY)],
+            occlusion: Some(Occlusion::within(distance * 0.15)),
+            ..effects::Frame::new(
+                *tlas,
+                &self.depths,
+                world_to_clip.to_cols_array_2d(),
+                DepthOrder::Reversed,
+            )
+        };
+        let masks = self.effects.record(&mut encoder, scene, &frame)?;
+
+        let view = canvas.texture.create_view(&Default::default());
+        let entries = [
+            (2, pixels),
+            (4, texture(&masks.shadows)),
+            (5, texture(&masks.occlusion)),
+            (6, texture(&view)),
+        ];
+        let entries =
+            &entries.map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
+        let layout = &shade.get_bind_group_layout(0);
+        run(
+            &mut encoder,
+            shade,
+            device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries }),
+        );
         queue.submit([encoder.finish()]);
         queue.present(canvas);
-        self.samples += 1;
+        self.frames += 1;
         Ok(Promise::new(&mut |resolve, _| {
             queue.on_submitted_work_done(move || _ = resolve.call0(&JsValue::UNDEFINED));
         }))

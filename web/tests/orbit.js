@@ -1,6 +1,6 @@
 // Runs beside the web example, and uses it through the events that a user would cause.
 
-import { canvas, progress, variant } from "../orbit/page.js";
+import { canvas, picker, progress, variant } from "../orbit/page.js";
 import { picture, report, status, until } from "./report.js";
 
 /** @param {string} name */
@@ -10,7 +10,7 @@ function choose(name) {
 }
 
 /**
- * Drops files on the page, and counts the turns that other scripts get in the middle of the build.
+ * Drops a file on the page, or chooses several in its picker. It counts the turns that other scripts get in the middle of the build.
  * @param {string[]} names
  */
 async function drop(...names) {
@@ -18,7 +18,12 @@ async function drop(...names) {
   for (const name of names) {
     dataTransfer.items.add(new File([await (await fetch(`/${name}`)).blob()], name));
   }
-  canvas.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+  if (names.length === 1) {
+    canvas.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+  } else {
+    picker.files = dataTransfer.files;
+    picker.dispatchEvent(new Event("change"));
+  }
   const seen = new Set();
   await until(() => seen.add(progress.value) && progress.hidden === true);
   return [...seen].filter((fraction) => fraction > 0 && fraction < 1).length;
@@ -28,7 +33,7 @@ report(async function* () {
   const { viewer } = await import("../orbit/main.js");
   /** @param {string} name */
   const look = async (name) => {
-    await until(() => viewer.samples() > 0);
+    await until(() => viewer.frames() > 0);
     const words = await viewer.pixels(0, canvas.width * canvas.height);
     const hits = [...words.filter((_, i) => i % 16 < 12)];
     return { name, status: `${variant.value}: ${status()}`, hits };

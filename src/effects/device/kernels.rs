@@ -76,6 +76,10 @@ impl Kernels {
         match (is_multisampled, self.multisampled.get()) {
             (false, _) => Ok(&self.plain),
             (true, Some(readers)) => Ok(readers),
+            (true, None) if self.device.adapter_info().backend == wgpu::Backend::Gl => {
+                let fault = "is multisampled, which wgpu cannot read on OpenGL".to_owned();
+                Err(EffectsError::Texture { texture: "depth", fault })
+            }
             (true, None) => {
                 let readers = Readers::new(&self.device, "texture_multisampled_2d")?;
                 Ok(self.multisampled.get_or_init(|| readers))
@@ -105,9 +109,9 @@ impl Readers {
 impl Kernel {
     fn tracing(device: &wgpu::Device, label: &str, source: &str) -> Result<Self, EffectsError> {
         let flags = RayFlags::SKIP_PROCEDURAL_PRIMITIVES;
-        let any =
-            QueryConfig::named("any").with_flags(flags | RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH);
-        let queries = [QueryConfig::default().with_flags(flags), any];
+        let first = QueryConfig::named("first")
+            .with_flags(flags | RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH);
+        let queries = [QueryConfig::default().with_flags(flags), first];
         let shader = compose(&ShaderConfig::for_device(device).with_queries(queries), source)?;
         Ok(Self::plain(device, label, shader.source()))
     }

@@ -34,6 +34,7 @@ pub struct Effects {
 
 impl Effects {
     /// Compiles the passes.
+    #[allow(clippy::arc_with_non_send_sync, reason = "wgpu's types are both, except in a browser")]
     pub fn new(device: &wgpu::Device) -> Result<Self, EffectsError> {
         Ok(Self::with(Arc::new(Kernels::new(device)?)))
     }
