@@ -15,6 +15,7 @@ struct Job {
 @group(0) @binding(1) var<uniform> job: Job;
 // The rays that reached the light, those that reached the sky, and how many there were of each.
 @group(0) @binding(2) var<storage, read_write> sums: array<vec4f>;
+@group(0) @binding(3) var depths: texture_2d<f32>;
 
 fn around(axis: vec3f, cosine: f32, sine: f32, turn: f32) -> vec3f {
     let side = normalize(cross(axis, select(vec3(1.0, 0.0, 0.0), vec3(0.0, 1.0, 0.0), abs(axis.x) > 0.7)));
@@ -35,6 +36,11 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
         return;
     }
     let surface = xrq_committed_triangle_surface(&q);
+    // At the edge of a leaf, the rasteriser may have drawn another surface. There is then nothing to compare.
+    let drawn = job.clip_to_world * vec4(at, textureLoad(depths, id.xy, 0).x, 1.0);
+    if !(distance(drawn.xyz / drawn.w, surface.position) < 0.001 * xrq_committed_ray_t(&q)) {
+        return;
+    }
     let origin = xrq_spawn_point(surface, surface.normal);
     let index = id.y * job.size.x + id.x;
     let random = xrq_pixel_sample(id.xy, u32(sums[index].z));

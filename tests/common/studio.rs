@@ -144,8 +144,8 @@ impl Studio {
 
     /// The shadow and the occlusion of the flat triangles, from `samples` rays each.
     pub fn converged(&mut self, shot: &Shot, samples: u32) -> [Picture; 2] {
+        self.draw_with(shot, |_, _, _, _| ());
         let (gpu, [_, _, width, height]) = (&self.gpu, self.gbuffer.viewport);
-        gpu.prepare(&mut self.scene).unwrap();
         let shader =
             xrq::compose(&ShaderConfig::for_device(&gpu.device), include_str!("converged.wgsl"))
                 .unwrap();
@@ -167,7 +167,7 @@ impl Studio {
             xrq::uniform_buffer(&gpu.device, &job).unwrap(),
             gpu.zeroed::<Vec4>((width * height) as usize),
         );
-        let others = [job.as_entire_binding(), sums.as_entire_binding()];
+        let others = [job.as_entire_binding(), sums.as_entire_binding(), wgpu::BindingResource::TextureView(&self.gbuffer.depth)];
         let group =
             self.scene.bind_group(&shader, &pipeline.get_bind_group_layout(0), others).unwrap();
         for _ in 0..samples {
