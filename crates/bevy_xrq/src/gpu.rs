@@ -1,0 +1,54 @@
+//! What the plugin's small compute kernels share.
+
+use xrq::wgpu_30::wgpu;
+
+/// Compiles WGSL that has one entry point. Its layout is inferred.
+pub fn kernel(
+    device: &wgpu::Device,
+    module: wgpu::ShaderModuleDescriptor,
+) -> wgpu::ComputePipeline {
+    device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label: module.label,
+        layout: None,
+        module: &device.create_shader_module(module),
+        entry_point: None,
+        compilation_options: Default::default(),
+        cache: None,
+    })
+}
+
+/// Records one dispatch, with `resources` at the bindings of group 0 in order.
+pub fn dispatch<'a>(
+    device: &wgpu::Device,
+    pass: &mut wgpu::ComputePass,
+    kernel: &wgpu::ComputePipeline,
+    resources: impl IntoIterator<Item = wgpu::BindingResource<'a>>,
+    [x, y, z]: [u32; 3],
+) {
+    let entry = |(binding, resource)| wgpu::BindGroupEntry { binding, resource };
+    let group = device.create_bind_group(&wgpu::BindGroupDescriptor {
+        label: Some("bevy_xrq"),
+        layout: &kernel.get_bind_group_layout(0),
+        entries: &(0..).zip(resources).map(entry).collect::<Vec<_>>(),
+    });
+    pass.set_pipeline(kernel);
+    pass.set_bind_group(0, &group, &[]);
+    pass.dispatch_workgroups(x, y, z);
+}
+
+pub fn begin_pass<'a>(encoder: &'a mut wgpu::CommandEncoder, label: &str) -> wgpu::ComputePass<'a> {
+    encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
+        label: Some(label),
+        ..Default::default()
+    })
+}
+
+pub fn buffer(
+    device: &wgpu::Device,
+    label: &str,
+    size: u64,
+    usage: wgpu::BufferUsages,
+) -> wgpu::Buffer {
+    let label = Some(label);
+    device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: false })
+}
