@@ -1,12 +1,15 @@
 //! What users put on their lights, cameras and meshes.
 
 use bevy::prelude::*;
+use bevy::render::RenderApp;
+use bevy::render::extract_component::ExtractComponent;
 
 /// Gives a [`DirectionalLight`], [`PointLight`] or [`SpotLight`] traced shadows, in every 3D camera.
 ///
 /// The penumbra follows the light's `radius`, or a directional light's [`SunDisk`](bevy::light::SunDisk).
 /// The light needs no shadow maps. If it has them, they serve the surfaces that traced shadows do not reach.
-#[derive(Component, Clone, Copy, Debug, Default, Reflect)]
+#[derive(Component, ExtractComponent, Clone, Copy, Debug, Default, Reflect)]
+#[extract_app(RenderApp)]
 #[reflect(Component, Clone, Default)]
 pub struct TracedShadows;
 

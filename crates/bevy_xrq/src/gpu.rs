@@ -36,6 +36,12 @@ pub fn dispatch<'a>(
     pass.dispatch_workgroups(x, y, z);
 }
 
+/// The size of the largest storage buffer that can be bound.
+pub fn most_bytes(device: &wgpu::Device) -> u64 {
+    let limits = device.limits();
+    limits.max_storage_buffer_binding_size.min(limits.max_buffer_size)
+}
+
 pub fn begin_pass<'a>(encoder: &'a mut wgpu::CommandEncoder, label: &str) -> wgpu::ComputePass<'a> {
     encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
         label: Some(label),

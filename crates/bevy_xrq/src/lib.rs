@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod components;
+mod effects;
 mod gpu;
 mod header;
 mod mask;
@@ -31,6 +32,8 @@ pub enum XrqSystems {
     Extract,
     /// In `Render`, before `PrepareBindGroups`: puts the [`TracedScene`] on the GPU.
     Update,
+    /// In `Core3d`, between the prepass and the lighting: traces a view's shadows and occlusion.
+    Trace,
 }
 
 impl Plugin for XrqPlugin {
@@ -43,6 +46,7 @@ impl Plugin for XrqPlugin {
             .after(prepare_assets::<GpuImage>);
         render_app.configure_sets(Render, update.before(RenderSystems::PrepareBindGroups));
         scene::add_systems(render_app);
+        effects::add_systems(app);
         app.add_systems(PreStartup, header::add_modules);
     }
 }

@@ -2,24 +2,15 @@
 
 use bevy::mesh::{Indices, MeshVertexAttribute, PrimitiveTopology, VertexAttributeValues};
 use bevy::prelude::*;
-use xrq::{AlphaMask, Blas, BuildError, BuildOptions, Opacity, Triangles};
+use xrq::{AlphaMask, Blas, BuildOptions, Opacity, Triangles};
 
 use super::alpha::Alpha;
+use super::error::Refusal;
 use super::poses::Rest;
 use super::surface::Cutout;
 
-/// Why a mesh cannot be traced.
-#[derive(Debug, thiserror::Error)]
-pub enum MeshError {
-    #[error("it has no positions")]
-    NoPositions,
-    #[error("its {0} attribute has a format that cannot be read")]
-    Format(&'static str),
-    #[error("its morph targets do not have {0} vertices each")]
-    MorphTargets(usize),
-    #[error(transparent)]
-    Build(#[from] BuildError),
-}
+/// A tree and, if it deforms, what posing it takes.
+pub type Built = (Blas, Option<Rest>);
 
 /// What a tree needs of a mesh. Bevy may drop the mesh's own data once it is on the GPU.
 pub struct Geometry {
@@ -69,13 +60,9 @@ impl Geometry {
         })
     }
 
-    /// The tree and, if `deforms` and the mesh can, what posing it takes.
-    pub fn build(
-        &self,
-        cut: Option<(Cutout, Alpha)>,
-        deforms: bool,
-    ) -> Result<(Blas, Option<Rest>), MeshError> {
-        let positions = self.positions.as_ref().ok_or(MeshError::NoPositions)?.read()?;
+    /// The tree deforms if `deforms` and the mesh has a skin or morph targets.
+    pub fn build(&self, cut: Option<(Cutout, Alpha)>, deforms: bool) -> Result<Built, Refusal> {
+        let positions = self.positions.as_ref().ok_or(Refusal::NoPositions)?.read()?;
         let positions: Vec<_> = positions.iter().map(|p| p.truncate().to_array()).collect();
         let triangles = self.triangles(positions.len());
         let rest = if deforms { self.rest(&positions)? } else { None };
@@ -109,7 +96,7 @@ impl Geometry {
         cutout: &Cutout,
         alpha: Alpha,
         triangles: &[[u32; 3]],
-    ) -> Result<Option<Opacity>, MeshError> {
+    ) -> Result<Option<Opacity>, Refusal> {
         // Bevy leaves a mesh with no texture coordinates untextured.
         let Some(uvs) = self.uvs[cutout.uv_set].as_ref().or(self.uvs[0].as_ref()) else {
             return Ok(None);
@@ -124,13 +111,13 @@ impl Geometry {
         Ok(Some(Opacity::from_mask(&mask, &[alpha.texture()?.clone()], triangles)?))
     }
 
-    fn rest(&self, positions: &[[f32; 3]]) -> Result<Option<Rest>, MeshError> {
+    fn rest(&self, positions: &[[f32; 3]]) -> Result<Option<Rest>, Refusal> {
         let skin = match (&self.joints, &self.weights) {
             (Some(joints), Some(weights)) => Some([joints.read()?, weights.read()?]),
             _ => None,
         };
         if !self.displacements.len().is_multiple_of(positions.len()) {
-            return Err(MeshError::MorphTargets(positions.len()));
+            return Err(Refusal::MorphTargets(positions.len()));
         }
         let deforms = !positions.is_empty() && (skin.is_some() || !self.displacements.is_empty());
         Ok(deforms.then(|| Rest::new(positions, skin, &self.displacements)))
@@ -139,7 +126,7 @@ impl Geometry {
 
 impl Attribute {
     /// The values as a vertex shader sees them, with zero for the components that they lack.
-    fn read(&self) -> Result<Vec<Vec4>, MeshError> {
+    fn read(&self) -> Result<Vec<Vec4>, Refusal> {
         fn widen<T: Copy + Into<f32>, const N: usize>(values: &[[T; N]], one: f32) -> Vec<Vec4> {
             let component = |value: &[T; N], i| value.get(i).map_or(0.0, |&c: &T| c.into() / one);
             values.iter().map(|value| std::array::from_fn(|i| component(value, i)).into()).collect()
@@ -159,7 +146,7 @@ impl Attribute {
             Unorm16x2(values) => widen(values, 65535.0),
             Unorm16x4(values) => widen(values, 65535.0),
             Snorm16x4(values) => widen(values, 32767.0),
-            _ => return Err(MeshError::Format(self.name)),
+            _ => return Err(Refusal::Format(self.name)),
         };
         let (offset, scale) = self.range.unwrap_or((Vec4::ZERO, Vec4::ONE));
         Ok(values.into_iter().map(|value| offset + scale * value).collect())

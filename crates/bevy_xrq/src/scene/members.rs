@@ -5,11 +5,12 @@ use std::sync::Arc;
 use bevy::ecs::entity::{EntityHashMap, EntityHashSet};
 use bevy::math::Affine3A;
 use bevy::prelude::*;
-use xrq::wgpu_30::Scene;
+use xrq::wgpu_30::{Scene, wgpu};
 use xrq::{BlasHandle, Instance, InstanceHandle, SceneError, TlasHandle};
 
+use super::error::Refusal;
 use super::poses::{Job, Pose};
-use super::shapes::{Key, Offer, Shapes, Tree};
+use super::shapes::{Key, Offer, Shapes, Tree, add_if_it_fits};
 
 /// How an entity is to be traced.
 #[derive(Clone, Copy, PartialEq)]
@@ -82,7 +83,13 @@ impl Members {
     }
 
     /// Brings the instances up to date, and tells how many entities that took a look at.
-    pub fn place(&mut self, scene: &mut Scene, tlas: TlasHandle, shapes: &Shapes) -> usize {
+    pub fn place(
+        &mut self,
+        device: &wgpu::Device,
+        scene: &mut Scene,
+        tlas: TlasHandle,
+        shapes: &Shapes,
+    ) -> usize {
         let count = self.vacated.len() + self.affected.len();
         for placed in self.vacated.drain(..) {
             if let Err(error) = placed.remove(scene, tlas) {
@@ -92,7 +99,7 @@ impl Members {
         // Draining would keep the capacity of the busiest frame, which every later one would search.
         for entity in std::mem::take(&mut self.affected) {
             let Some(member) = self.members.get_mut(&entity) else { continue };
-            match member.place(scene, tlas, shapes.offer(&member.wish.key)) {
+            match member.place(device, scene, tlas, shapes.offer(&member.wish.key)) {
                 Ok(needs_pose) => self.unposed.extend(needs_pose.then_some(entity)),
                 Err(error) => warn!("Entity {entity} is not traced: {error}"),
             }
@@ -125,10 +132,11 @@ impl Member {
     /// Adds, changes or removes the instance, and tells whether it has a new tree to pose.
     fn place(
         &mut self,
+        device: &wgpu::Device,
         scene: &mut Scene,
         tlas: TlasHandle,
         offer: &Offer,
-    ) -> Result<bool, SceneError> {
+    ) -> Result<bool, Refusal> {
         let tree = match offer {
             _ if !self.wish.is_shown => None,
             Offer::Nothing => None,
@@ -149,17 +157,18 @@ impl Member {
         let instance =
             |blas| Instance { mask, id, ..Instance::new(blas, transform.to_cols_array_2d()) };
         if let Some(Placed { blas, handle, .. }) = self.placed {
-            return scene.set_instance(tlas, handle, instance(blas)).map(|()| false);
+            scene.set_instance(tlas, handle, instance(blas))?;
+            return Ok(false);
         }
         let (blas, is_copy) = match &*tree {
             Tree::Rigid(blas) => (*blas, false),
-            Tree::Deforming(blas, _) => (scene.add_blas(blas)?, true),
+            Tree::Deforming(blas, _) => (add_if_it_fits(device, scene, blas)?, true),
         };
-        match scene.add_instance(tlas, instance(blas)) {
-            Ok(handle) => self.placed = Some(Placed { tree, blas, handle }),
-            Err(error) if is_copy => return scene.remove_blas(blas).and(Err(error)),
-            Err(error) => return Err(error),
+        let handle = scene.add_instance(tlas, instance(blas));
+        if handle.is_err() && is_copy {
+            scene.remove_blas(blas)?;
         }
+        self.placed = Some(Placed { tree, blas, handle: handle? });
         Ok(is_copy)
     }
 }

@@ -1,6 +1,7 @@
 //! An xrq scene that follows Bevy's meshes.
 
 mod alpha;
+mod error;
 mod extract;
 mod geometry;
 mod members;
@@ -8,7 +9,7 @@ mod poses;
 mod shapes;
 mod surface;
 
-use bevy::asset::{UntypedAssetId, uuid_handle};
+use bevy::asset::uuid_handle;
 use bevy::ecs::system::SystemParam;
 use bevy::pbr::extract_shadow_lod_origin;
 use bevy::prelude::*;
@@ -110,8 +111,7 @@ pub fn empty_scene() -> (Scene, TlasHandle) {
 struct Names<'w>(Res<'w, AssetServer>);
 
 impl Names<'_> {
-    fn of(&self, id: impl Into<UntypedAssetId>) -> String {
-        let id = id.into();
+    fn of<A: Asset>(&self, id: AssetId<A>) -> String {
         self.0.get_path(id).map_or_else(|| id.to_string(), |path| format!("`{path}`"))
     }
 }
@@ -149,7 +149,7 @@ fn update(
 
     let TracedScene { scene, tlas, shapes, members, .. } = traced;
     shapes.advance(device, &mut encoder, scene, (&images, &names), &mut members.affected);
-    let changes = members.place(scene, *tlas, shapes);
+    let changes = members.place(device, scene, *tlas, shapes);
     shapes.sweep(scene);
     traced.activity = Activity { builds: shapes.busy_count(), changes, ..default() };
 

@@ -8,6 +8,7 @@ use xrq::wgpu_30::wgpu::util::DeviceExt;
 use xrq::wgpu_30::{GpuVertices, Scene, wgpu};
 use xrq::{BlasHandle, SceneError};
 
+use super::error::Refusal;
 use crate::gpu;
 
 const VERTEX_BYTES: u32 = 16;
@@ -56,13 +57,13 @@ impl Rest {
         Self { rows: [header].into_iter().chain(rows).collect(), layout }
     }
 
-    pub fn upload(&self, device: &wgpu::Device) -> Result<Rig, String> {
+    pub fn upload(&self, device: &wgpu::Device) -> Result<Rig, Refusal> {
         let (limits, contents) = (device.limits(), bytemuck::cast_slice(&self.rows));
         let groups = self.layout.vertex_count.div_ceil(WORKGROUP_SIZE);
-        if contents.len() as u64 > most_bytes(&limits)
+        if contents.len() as u64 > gpu::most_bytes(device)
             || groups > limits.max_compute_workgroups_per_dimension
         {
-            return Err("it has too many vertices and morph targets to pose on this device".into());
+            return Err(Refusal::TooLargeToPose);
         }
         let (label, usage) = (Some("bevy_xrq rest pose"), wgpu::BufferUsages::STORAGE);
         let buffer =
@@ -104,10 +105,10 @@ impl Poser {
     /// How many of `jobs`, from the first, one call of `pose` can take.
     pub fn room_for(device: &wgpu::Device, jobs: &[Job]) -> usize {
         let limits = device.limits();
-        let mut bytes = 0;
+        let (mut bytes, most_bytes) = (0, gpu::most_bytes(device));
         let fits = |job: &&Job| {
             bytes += u64::from(job.rig.layout.vertex_count * VERTEX_BYTES);
-            bytes <= most_bytes(&limits)
+            bytes <= most_bytes
         };
         jobs.iter()
             .take(limits.max_compute_workgroups_per_dimension as usize)
@@ -187,10 +188,6 @@ impl Poser {
     }
 }
 
-fn most_bytes(limits: &wgpu::Limits) -> u64 {
-    limits.max_storage_buffer_binding_size.min(limits.max_buffer_size)
-}
-
 /// `buffer`, replaced by a larger one if it has under `size` bytes.
 fn grown<'a>(
     device: &wgpu::Device,
@@ -199,7 +196,7 @@ fn grown<'a>(
 ) -> &'a wgpu::Buffer {
     buffer.take_if(|buffer| buffer.size() < size);
     buffer.get_or_insert_with(|| {
-        let size = size.next_power_of_two().min(most_bytes(&device.limits()) & !15);
+        let size = size.next_power_of_two().min(gpu::most_bytes(device) & !15);
         gpu::buffer(
             device,
             "bevy_xrq poses",

@@ -15,9 +15,11 @@ use xrq::{Blas, BlasHandle};
 
 use super::Names;
 use super::alpha::{Alphas, Sampling};
-use super::geometry::{Geometry, MeshError};
-use super::poses::{Rest, Rig};
+use super::error::Refusal;
+use super::geometry::{Built, Geometry};
+use super::poses::Rig;
 use super::surface::Cutout;
+use crate::gpu;
 
 /// For how many frames a tree outlasts its last entity, so that respawning needs no build.
 const GRACE_FRAMES: u64 = 120;
@@ -53,7 +55,7 @@ struct Shape {
     users: EntityHashSet,
     /// It stays while a newer one is being built.
     offer: Offer,
-    build: Option<Task<Result<(Blas, Option<Rest>), MeshError>>>,
+    build: Option<Task<Result<Built, Refusal>>>,
     /// No build has started since its assets last changed.
     is_stale: bool,
     /// The frame in which it last lost an entity.
@@ -137,8 +139,7 @@ impl Shapes {
             let Some(shape) = self.shapes.get_mut(key) else { return false };
             let mut offer = shape.build.as_mut().and_then(check_ready).map(|built| {
                 shape.build = None;
-                let tree = built.map_err(|error| error.to_string());
-                tree.and_then(|tree| install(device, scene, tree)).unwrap_or_else(|cause| {
+                built.and_then(|tree| install(device, scene, tree)).unwrap_or_else(|cause| {
                     warn!("Mesh {} is not traced: {cause}", names.of(key.mesh));
                     Offer::Nothing
                 })
@@ -230,14 +231,28 @@ impl Offer {
     }
 }
 
+/// Adds `blas`, unless that would leave the device's binding too little room for instances and upkeep.
+pub fn add_if_it_fits(
+    device: &wgpu::Device,
+    scene: &mut Scene,
+    blas: &Blas,
+) -> Result<BlasHandle, Refusal> {
+    let most = gpu::most_bytes(device).min(xrq::limits::MAX_SCENE_BYTES) / 8 * 7;
+    let (needed, left) = (blas.size_bytes(), most.saturating_sub(scene.live_bytes()));
+    if needed > left {
+        return Err(Refusal::NoRoom { needed, left });
+    }
+    Ok(scene.add_blas(blas)?)
+}
+
 fn install(
     device: &wgpu::Device,
     scene: &mut Scene,
-    (blas, rest): (Blas, Option<Rest>),
-) -> Result<Offer, String> {
+    (blas, rest): Built,
+) -> Result<Offer, Refusal> {
     let tree = match rest {
         Some(rest) => Tree::Deforming(blas, Arc::new(rest.upload(device)?)),
-        None => Tree::Rigid(scene.add_blas(&blas).map_err(|error| error.to_string())?),
+        None => Tree::Rigid(add_if_it_fits(device, scene, &blas)?),
     };
     Ok(Offer::Tree(Arc::new(tree)))
 }

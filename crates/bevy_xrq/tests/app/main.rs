@@ -3,6 +3,10 @@
 //! With `XRQ_PICTURES` set to a directory, they save there each picture that they check.
 
 mod assets;
+mod cameras;
+mod entities;
+mod host_time;
+mod lights;
 mod oracle;
 mod props;
 mod shaders;

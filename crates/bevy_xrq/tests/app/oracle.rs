@@ -3,7 +3,7 @@
 
 use bevy::light::NotShadowCaster;
 use bevy::mesh::VertexAttributeValues;
-use bevy::mesh::morph::MeshMorphWeights;
+use bevy::mesh::morph::{MeshMorphWeights, MorphWeights};
 use bevy::mesh::skinning::{SkinnedMesh, SkinnedMeshInverseBindposes};
 use bevy::prelude::*;
 use bevy_xrq::NotTraced;
@@ -193,7 +193,13 @@ fn posed(world: &World, entity: EntityRef, mesh: &Mesh) -> Option<Vec<Vec3>> {
     let rest = mesh.attribute(Mesh::ATTRIBUTE_POSITION)?.as_float3()?;
     let pose = |(index, &position): (usize, &[f32; 3])| {
         let mut position = Vec3::from(position);
-        if let Some(MeshMorphWeights::Value { weights }) = entity.get() {
+        if let Some(morph) = entity.get() {
+            let weights = match morph {
+                MeshMorphWeights::Value { weights } => weights,
+                &MeshMorphWeights::Reference(owner) => {
+                    world.get::<MorphWeights>(owner).unwrap().weights()
+                }
+            };
             let targets = mesh.morph_targets().unwrap().chunks(rest.len());
             position += weights
                 .iter()

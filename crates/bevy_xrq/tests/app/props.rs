@@ -2,6 +2,7 @@
 
 use bevy::asset::RenderAssetUsages;
 use bevy::image::{ImageAddressMode, ImageSampler, ImageSamplerDescriptor};
+use bevy::light::SunDisk;
 use bevy::mesh::VertexAttributeValues;
 use bevy::mesh::morph::{MeshMorphWeights, MorphAttributes};
 use bevy::mesh::skinning::{SkinnedMesh, SkinnedMeshInverseBindposes};
@@ -65,6 +66,13 @@ pub struct Figure {
 }
 
 impl Stage {
+    /// With a ground, under a sun that has traced shadows.
+    pub fn sunny(mut self) -> Self {
+        self.ground();
+        self.sun();
+        self
+    }
+
     pub fn put(
         &mut self,
         mesh: impl Into<Mesh>,
@@ -83,9 +91,15 @@ impl Stage {
         self.put(Cuboid::from_length(1.0), chalk(), at)
     }
 
+    /// Its shadows are hard, as the CPU tracer's are.
     pub fn sun(&mut self) -> Entity {
         let light = DirectionalLight { illuminance: 3000.0, ..default() };
-        self.spawn((light, TracedShadows, Transform::default().looking_to(-TO_SUN, Vec3::Y)))
+        self.spawn((
+            light,
+            SunDisk { angular_size: 0.0, ..default() },
+            TracedShadows,
+            Transform::default().looking_to(-TO_SUN, Vec3::Y),
+        ))
     }
 
     pub fn place(&mut self, entity: Entity, at: [f32; 3]) {

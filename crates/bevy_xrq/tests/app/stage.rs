@@ -1,11 +1,12 @@
 //! An application that draws to an image, one frame at a time.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::fmt::Write;
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, Once, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
-use bevy::camera::RenderTarget;
+use bevy::camera::{RenderTarget, ShadowLodOrigin};
 use bevy::core_pipeline::tonemapping::{DebandDither, Tonemapping};
 use bevy::log::tracing::{Event, Level, Subscriber, field::Field};
 use bevy::log::tracing_subscriber::{self, Layer, layer::Context, prelude::*};
@@ -14,6 +15,7 @@ use bevy::render::pipelined_rendering::PipelinedRenderingPlugin;
 use bevy::render::render_asset::RenderAssets;
 use bevy::render::render_resource::{PipelineCache, TextureFormat, TextureUsages};
 use bevy::render::renderer::{RenderDevice, RenderQueue};
+use bevy::render::settings::WgpuSettings;
 use bevy::render::texture::GpuImage;
 use bevy::render::{RenderApp, RenderPlugin};
 use bevy::window::ExitCondition;
@@ -26,16 +28,19 @@ use crate::oracle::Oracle;
 pub const SIZE: UVec2 = UVec2::new(192, 128);
 pub const TO_SUN: Vec3 = Vec3::new(-0.48, 0.8, -0.36);
 
+/// The device's largest storage binding, which a test can fill.
+const BINDING_BYTES: u64 = 12 << 20;
+
 static LOG: Mutex<Vec<String>> = Mutex::new(Vec::new());
-/// One stage runs at a time, so that the log is its own.
-static TURN: Mutex<()> = Mutex::new(());
+/// A stage that expects complaints runs alone, so that the log is its own.
+static TURN: RwLock<()> = RwLock::new(());
 
 pub struct Stage {
     pub app: App,
     pub camera: Entity,
     pub target: Handle<Image>,
     pictures: Cell<u32>,
-    _turn: std::sync::MutexGuard<'static, ()>,
+    _turn: Box<dyn Any>,
 }
 
 pub struct Picture {
@@ -57,18 +62,37 @@ impl Stage {
     }
 
     pub fn with(add_plugins: impl FnOnce(&mut App)) -> Self {
-        let turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        Self::start(Box::new(TURN.read().unwrap_or_else(PoisonError::into_inner)), add_plugins)
+    }
+
+    /// A stage beside which no other runs.
+    pub fn alone() -> Self {
+        Self::start(Box::new(TURN.write().unwrap_or_else(PoisonError::into_inner)), |_| {})
+    }
+
+    fn start(turn: Box<dyn Any>, add_plugins: impl FnOnce(&mut App)) -> Self {
         static SUBSCRIBE: Once = Once::new();
         SUBSCRIBE.call_once(|| tracing_subscriber::registry().with(Complaints).init());
-        LOG.lock().unwrap().clear();
 
         let window = WindowPlugin {
             primary_window: None,
             exit_condition: ExitCondition::DontExit,
             ..default()
         };
+        let limits = wgpu::Limits {
+            max_storage_buffer_binding_size: BINDING_BYTES,
+            // Bevy's own pipelines need these two.
+            max_storage_buffers_per_shader_stage: 16,
+            max_storage_textures_per_shader_stage: 5,
+            ..default()
+        };
+        let render_creation = WgpuSettings { constrained_limits: Some(limits), ..default() }.into();
         let plugins = (DefaultPlugins.set(window))
-            .set(RenderPlugin { synchronous_pipeline_compilation: true, ..default() })
+            .set(RenderPlugin {
+                render_creation,
+                synchronous_pipeline_compilation: true,
+                ..default()
+            })
             .disable::<bevy::winit::WinitPlugin>()
             .disable::<bevy::log::LogPlugin>()
             .disable::<bevy::app::TerminalCtrlCHandlerPlugin>()
@@ -83,8 +107,7 @@ impl Stage {
         let mut stage =
             Self { app, camera: Entity::PLACEHOLDER, target, pictures: default(), _turn: turn };
         stage.camera = stage.add_camera(Vec3::new(0.0, 7.0, 6.0));
-        // Bevy warns of a software adapter.
-        stage.complaints();
+        stage.spawn((ShadowLodOrigin, Transform::default()));
         stage
     }
 
@@ -122,6 +145,7 @@ impl Stage {
     pub fn frames(&mut self, count: usize) {
         for _ in 0..count {
             self.app.update();
+            assert!(self.app.should_exit().is_none(), "{:#?}", self.complaints());
             self.render_world()
                 .resource::<RenderDevice>()
                 .poll(wgpu::PollType::wait_indefinitely())
@@ -138,7 +162,7 @@ impl Stage {
                 self.render_world().resource::<PipelineCache>().waiting_pipelines().count();
             calm = if compiles + self.traced().activity().builds == 0 { calm + 1 } else { 0 };
             assert!(
-                start.elapsed() < Duration::from_secs(200),
+                start.elapsed() < Duration::from_secs(120),
                 "{compiles} pipelines wait: {:#?}",
                 self.complaints()
             );
@@ -148,6 +172,19 @@ impl Stage {
     /// The warnings and errors since the last call.
     pub fn complaints(&self) -> Vec<String> {
         std::mem::take(&mut LOG.lock().unwrap())
+    }
+
+    /// Submits `encoder`, and gives what `buffer` then holds.
+    pub fn read<T: bytemuck::Pod>(
+        &self,
+        mut encoder: wgpu::CommandEncoder,
+        buffer: &wgpu::Buffer,
+    ) -> Vec<T> {
+        let device = self.render_world().resource::<RenderDevice>().wgpu_device();
+        let readback = Readback::record(device, &mut encoder, [buffer.slice(..)]);
+        self.render_world().resource::<RenderQueue>().submit([encoder.finish()]);
+        device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
+        readback.poll().unwrap().unwrap()
     }
 
     /// The last frame. It fails if anything has complained.
@@ -168,10 +205,7 @@ impl Stage {
         let mut encoder = device.create_command_encoder(&default());
         let destination = wgpu::TexelCopyBufferInfo { buffer: &buffer, layout };
         encoder.copy_texture_to_buffer(texture.as_image_copy(), destination, texture.size());
-        let readback = Readback::<Vec<[u8; 4]>>::record(device, &mut encoder, [buffer.slice(..)]);
-        world.resource::<RenderQueue>().submit([encoder.finish()]);
-        device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
-        let pixels = readback.poll().unwrap().unwrap();
+        let pixels: Vec<[u8; 4]> = self.read(encoder, &buffer);
 
         if let Ok(directory) = std::env::var("XRQ_PICTURES") {
             let mut image =
@@ -212,13 +246,16 @@ struct Complaints;
 
 impl<S: Subscriber> Layer<S> for Complaints {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        if *event.metadata().level() <= Level::WARN {
+        // wgpu warns of one of Bevy's own deferred shaders.
+        let least = if event.metadata().target() == "log" { Level::ERROR } else { Level::WARN };
+        if *event.metadata().level() <= least {
             let mut text = String::new();
             event.record(&mut |_: &Field, value: &dyn std::fmt::Debug| {
                 write!(text, "{value:?}").unwrap()
             });
-            eprintln!("{text}");
-            LOG.lock().unwrap().push(text);
+            LOG.lock()
+                .unwrap()
+                .extend(Some(text).filter(|text| !text.contains("software rendering")));
         }
     }
 }
