@@ -1,4 +1,4 @@
-//! Finds what has changed in the main world.
+//! Describes the main world's meshes, poses and assets to the scene.
 
 use bevy::camera::primitives::Aabb;
 use bevy::camera::visibility::{RenderLayers, VisibilityRange};
@@ -19,14 +19,13 @@ use bevy::render::texture::GpuImage;
 use bevy::render::view::RenderShadowLodOrigin;
 
 use super::TracedScene;
+use super::changes::{Changes, Material};
 use super::members::Wish;
 use super::poses::Pose;
 use super::shapes::Key;
 use super::surface::Surface;
 use crate::NotTraced;
 use crate::mask::{NON_CASTERS, casters_on};
-
-type Material = MeshMaterial3d<StandardMaterial>;
 
 /// What extraction remembers of earlier frames.
 #[derive(Default)]
@@ -52,47 +51,10 @@ pub struct Described {
     has_morph: Has<MeshMorphWeights>,
 }
 
-type AnyChange = Or<(
-    Changed<Mesh3d>,
-    Changed<GlobalTransform>,
-    Changed<InheritedVisibility>,
-    Changed<Material>,
-    Changed<RenderLayers>,
-    Changed<MeshTag>,
-    Changed<VisibilityRange>,
-    Added<NotShadowCaster>,
-    Added<NotTraced>,
-    Added<SkinnedMesh>,
-    Added<MeshMorphWeights>,
-)>;
-
-/// The entities that have lost a component that matters.
-#[derive(SystemParam)]
-pub struct Losses<'w, 's> {
-    mesh: RemovedComponents<'w, 's, Mesh3d>,
-    material: RemovedComponents<'w, 's, Material>,
-    layers: RemovedComponents<'w, 's, RenderLayers>,
-    tag: RemovedComponents<'w, 's, MeshTag>,
-    range: RemovedComponents<'w, 's, VisibilityRange>,
-    no_shadow: RemovedComponents<'w, 's, NotShadowCaster>,
-    not_traced: RemovedComponents<'w, 's, NotTraced>,
-    skin: RemovedComponents<'w, 's, SkinnedMesh>,
-    morph: RemovedComponents<'w, 's, MeshMorphWeights>,
-}
-
-impl Losses<'_, '_> {
-    fn read(&mut self) -> impl Iterator<Item = Entity> {
-        (self.mesh.read().chain(self.material.read()).chain(self.layers.read()))
-            .chain(self.tag.read().chain(self.range.read()).chain(self.no_shadow.read()))
-            .chain(self.not_traced.read().chain(self.skin.read()).chain(self.morph.read()))
-    }
-}
-
 #[derive(SystemParam)]
 pub struct Meshes<'w, 's> {
     described: Query<'w, 's, Described, Without<NotTraced>>,
     all: Query<'w, 's, (Entity, Option<&'static Material>), With<Mesh3d>>,
-    changed: Query<'w, 's, Entity, (With<Mesh3d>, AnyChange)>,
     ranged: Query<'w, 's, Entity, (With<Mesh3d>, With<VisibilityRange>)>,
     materials: Res<'w, Assets<StandardMaterial>>,
 }
@@ -100,7 +62,7 @@ pub struct Meshes<'w, 's> {
 pub fn extract_entities(
     mut traced: ResMut<TracedScene>,
     meshes: Extract<Meshes>,
-    mut losses: Extract<Losses>,
+    mut changes: Extract<Changes>,
     mut events: Extract<MessageReader<AssetEvent<StandardMaterial>>>,
     lod_origin: Res<RenderShadowLodOrigin>,
 ) {
@@ -118,8 +80,7 @@ pub fn extract_entities(
         members.set(entity, wish, shapes);
     };
 
-    losses.read().for_each(&mut describe);
-    meshes.changed.iter().for_each(&mut describe);
+    changes.for_each(&mut describe);
     if old_origin != Some(lod_origin.0) {
         meshes.ranged.iter().for_each(&mut describe);
     }

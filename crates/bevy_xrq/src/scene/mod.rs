@@ -1,6 +1,7 @@
 //! An xrq scene that follows Bevy's meshes.
 
 mod alpha;
+mod changes;
 mod error;
 mod extract;
 mod geometry;

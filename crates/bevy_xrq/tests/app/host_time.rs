@@ -59,13 +59,14 @@ fn median_frame(stage: &mut Stage) -> Duration {
 fn host_time_with_20_000_static_entities() {
     let mut stage = Stage::alone();
     stage.ground();
+    println!("With one entity: {:?}", median_frame(&mut stage));
     crowd(&mut stage);
     let scene = median_frame(&mut stage);
-    println!("Keeping the scene: {scene:?}");
+    println!("With 20,000: {scene:?}");
 
     let (camera, sun) = (stage.camera, stage.sun());
     stage.entity(sun).remove::<bevy::light::SunDisk>();
     stage.entity(camera).insert(TracedAmbientOcclusion::default());
-    println!("With a sun's shadow and occlusion: {:?}", median_frame(&mut stage));
+    println!("With a sun's shadow and occlusion as well: {:?}", median_frame(&mut stage));
     assert!(scene < Duration::from_micros(200));
 }
