@@ -24,7 +24,7 @@ fn carry(cell: vec2u) -> Carried {
         if ((trail.w >> tap) & 1u) != 0u && weight > 0.0 {
             let last = unpack_estimate(textureLoad(history, trail.xy + side - 1u, 0).x);
             let count = weight / last.noise;
-            sum += vec3(last.value * count, count, weight);
+            sum += select(vec3(0.0), vec3(last.value * count, count, weight), last.noise > 0.0);
             sharpness += vec2(last.sharpness, f32(last.sharpness > 0.0)) * weight;
         }
     }
@@ -38,6 +38,9 @@ fn carry(cell: vec2u) -> Carried {
 
 // Each fetch between cells blurs, which a narrow penumbra counts as noise.
 fn weighed(last: Carried, sample: Estimate) -> Estimate {
+    if sample.noise == 0.0 || last.estimate.noise == 0.0 {
+        return Estimate();
+    }
     var estimate = last.estimate;
     let sharpness = max(estimate.sharpness, sample.sharpness);
     estimate.noise += 0.3 * min(sharpness * sharpness, 10.0) * last.blur;

@@ -16,18 +16,21 @@ fn surprise(sums: vec4f) -> f32 {
 
 @compute @workgroup_size(8, 8)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    let size = (vec2u(view.cells) + 3u) / 4u;
+    let size = (vec2u(view.lens.cells) + 3u) / 4u;
     if any(id.xy >= size) {
         return;
     }
     var near = vec4(0.0);
     var wide = vec4(0.0);
     var patches = vec2(0.0);
+    var is_open = true;
     for (var y = -2; y <= 2; y++) {
         for (var x = -2; x <= 2; x++) {
             let at = vec2u(vec2i(id.xy) + vec2(x, y));
             if all(at < size) {
-                let block = textureLoad(blocks, at, 0);
+                var block = textureLoad(blocks, at, 0);
+                is_open &= block.y <= 0.0;
+                block.y = abs(block.y);
                 wide += block;
                 // Evenly spread samples differ by less than random ones would.
                 patches += vec2(block.x * block.x - 0.5 * block.y, block.y * block.y);
@@ -37,5 +40,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     }
     let worst = max(max(surprise(near), surprise(wide)), patches.x * inverseSqrt(patches.y + 1.0));
     let excess = max(worst - 2.5, 0.0);
-    textureStore(limits, id.xy, vec4(max(MOST_FRAMES * exp2(-3.0 * excess) - 1.0, 0.0)));
+    // A shadow of a few cells is too little for those sums. If no ray near it is blocked, it fades fast.
+    let most = select(MOST_FRAMES, 1.5, is_open && near.x > 0.25);
+    textureStore(limits, id.xy, vec4(max(most * exp2(-3.0 * excess) - 1.0, 0.0)));
 }

@@ -24,25 +24,48 @@ fn tangent(pixel: vec2i, axis: vec2i, distance: f32) -> vec3f {
     return (offset_at(view.lens, vec2f(pixel + axis * side) * scale, other) - offset_at(view.lens, vec2f(pixel) * scale, distance)) / footprint_at(distance);
 }
 
-// Whether a cell of the last frame lay within `gap` of this face.
-fn held(cell: vec2i, offset: vec3f, guide: Guide, gap: f32) -> bool {
-    let last = unpack_guide(textureLoad(last_guides, clamp(cell, vec2(0), view.cells - 1), 0));
-    let height = dot(offset_at(view.before, vec2f(cell), last.distance) - offset, guide.face_normal);
-    return abs(height) <= gap && dot(last.normal, guide.normal) > 0.8 && last.distance > 0.0 && is_in_grid(cell);
+struct Drawn {
+    hit: XrqI_Hit,
+    t: f32,
 }
 
-fn trail(cell: vec2i, guide: Guide) -> vec4u {
+// The first triangle within `slack` of `expected`, or else the one closest to that. The scene may hold things
+// that were not drawn, such as glass. Holes do not count, since the renderer has made its own alpha test.
+fn find_drawn(ray: XrqRay, expected: f32, slack: f32) -> Drawn {
+    var q: XboxRayQuery;
+    xrq_trace_ray_inline(&q, view.tlas, XRQ_RAY_FLAG_FORCE_NON_OPAQUE, 0xffu, ray);
+    q.may_repeat = true;
+    q.hole_flags = XRQ_RAY_FLAG_FORCE_OPAQUE;
+    var drawn = Drawn(XrqI_Hit(), exp2(100f));
+    while xrq_proceed(&q) {
+        let gaps = max(abs(vec2(q.candidate_t, drawn.t) - expected), vec2(slack));
+        if gaps.x < gaps.y || (gaps.x == gaps.y && q.candidate_t < drawn.t) {
+            drawn = Drawn(q.candidate, q.candidate_t);
+        }
+    }
+    return drawn;
+}
+
+// Whether a cell of the last frame lay within `gap` of this face.
+fn held(cell: vec2i, offset: vec3f, guide: Guide, gap: f32) -> bool {
+    let last = unpack_guide(textureLoad(last_guides, clamp(cell, vec2(0), view.before.cells - 1), 0));
+    let height = dot(offset_at(view.before, vec2f(cell), last.distance) - offset, guide.face_normal);
+    return abs(height) <= gap && dot(last.normal, guide.normal) > 0.8 && last.distance > 0.0 && all(vec2u(cell) < vec2u(view.before.cells));
+}
+
+fn trail(cell: vec2i, pixel: vec2i, guide: Guide) -> vec4u {
     let offset = offset_at(view.lens, vec2f(cell), guide.distance);
     let clip = view.before.to_clip * vec4(offset, 1.0);
     var place = (clip.xy / clip.w - view.before.corner) / view.before.pitch;
     var slack = 0.0;
     if any(view.motion_scale != vec2(0.0)) {
-        let told = vec2f(cell) - textureLoad(motions, view.first_pixel + cell * view.pixels_per_cell, 0).xy * view.motion_scale;
+        let motion = textureLoad(motions, view.first_pixel + pixel, 0).xy * view.motion_scale;
+        let told = (view.lens.corner - view.before.corner + vec2f(cell) * view.lens.pitch - motion) / view.before.pitch;
         // What moves across the view of itself may have moved as far along it.
         slack = 2.0 * length(told - place);
         place = told;
     }
-    if view.has_history == 0u || !(clip.w > 0.0 && all(place > vec2(-1.0)) && all(place < vec2f(view.cells))) {
+    if view.has_history == 0u || !(clip.w > 0.0 && all(place > vec2(-1.0)) && all(place < vec2f(view.before.cells))) {
         return vec4(0u);
     }
     let fixed = vec2u((place + 1.0) * 256.0 + 0.5);
@@ -72,8 +95,13 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
     if !is_in_grid(cell) {
         return;
     }
-    let pixel = cell * view.pixels_per_cell;
-    let depth = depth_at(pixel);
+    // A cell of four pixels stands for the first that is not the background.
+    var pixel = cell * view.pixels_per_cell;
+    var depth = depth_at(pixel);
+    for (var other = 1; depth.distance == 0.0 && other < view.pixels_per_cell * view.pixels_per_cell; other++) {
+        pixel = cell * 2 + vec2(other & 1, other >> 1u);
+        depth = depth_at(pixel);
+    }
     if depth.distance == 0.0 {
         textureStore(guides, cell, vec4(0u));
         textureStore(trails, cell, vec4(0u));
@@ -85,25 +113,27 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
     let rounding = (xrq_i_tlas_header(view.tlas).size + xrq_i_longest(view.anchor)) * XRQ_I_RASTER_ERROR;
     let reach = depth.doubt + GRAZING * (snapping + rounding) + 4.0 * view.tolerance;
     let nearest = max(depth.distance - reach, 0.25 * depth.distance);
-    let way = view.lens.way * vec3(vec2f(cell), 1.0);
-    var q = xrq_closest_hit(view.tlas, XrqRay(view.anchor + offset_at(view.lens, vec2f(cell), nearest), 0.0, way, depth.distance + reach - nearest));
+    let place = vec2f(pixel) / f32(view.pixels_per_cell);
+    let way = view.lens.way * vec3(place, 1.0);
+    let ray = XrqRay(view.anchor + offset_at(view.lens, place, nearest), 0.0, way, depth.distance + reach - nearest);
+    let drawn = find_drawn(ray, depth.distance - nearest, depth.doubt + 2.0 * snapping);
 
-    var surface = xrq_committed_triangle_surface(&q);
-    var distance = nearest + xrq_committed_ray_t(&q);
+    var surface = xrq_i_surface(drawn.hit, ray, drawn.t);
+    var distance = nearest + drawn.t;
     var size = 0.0;
-    if xrq_committed_status(&q) == XRQ_COMMITTED_TRIANGLE_HIT {
-        let corners = xrq_i_linear(xrq_i_object_to_world(q.committed)) * xrq_i_corner_matrix(q.committed);
+    if drawn.hit.leaf != 0u {
+        let corners = xrq_i_linear(xrq_i_object_to_world(drawn.hit)) * xrq_i_corner_matrix(drawn.hit);
         size = length(max(corners[0], max(corners[1], corners[2])) - min(corners[0], min(corners[1], corners[2])));
     } else {
         // What was drawn is not in the scene, or the ray slipped past its edge.
         distance = depth.distance;
         let across = xrq_i_unit_or(cross(tangent(pixel, vec2(1, 0), distance), tangent(pixel, vec2(0, 1), distance)), normalize(way));
-        let position = view.anchor + offset_at(view.lens, vec2f(cell), distance - depth.doubt - 8.0 * snapping);
+        let position = view.anchor + offset_at(view.lens, place, distance - depth.doubt - 8.0 * snapping);
         surface = XrqSurface(position, 4.0 * snapping + rounding, normal_at(pixel, faceForward(across, way, across)));
     }
     let guide = Guide(distance, surface.normal, normal_at(pixel, surface.normal));
     let sizes = (bitcast<u32>(surface.offset) >> 16u) | (bitcast<u32>(size) & 0xffff0000u);
     textureStore(origins, cell, vec4(bitcast<vec3u>(xrq_spawn_point(surface, surface.normal)), sizes));
     textureStore(guides, cell, pack_guide(guide));
-    textureStore(trails, cell, trail(cell, guide));
+    textureStore(trails, cell, trail(cell, pixel, guide));
 }

@@ -16,7 +16,7 @@ fn between_cells(pixel: vec2i) -> f32 {
     // A pixel with only the background around it is open.
     var sums = vec2(1e-30);
     for (var tap = 0; tap < 4; tap++) {
-        let at = min(vec2i(place) + vec2(tap & 1, tap >> 1u), view.cells - 1);
+        let at = min(vec2i(place) + vec2(tap & 1, tap >> 1u), view.lens.cells - 1);
         let guide = unpack_guide(textureLoad(guides, at, 0));
         let shares = 1.001 - abs(vec2f(at) - place);
         let height = dot(offset_at(view.lens, vec2f(at), guide.distance) - offset, guide.face_normal) * per_slack;

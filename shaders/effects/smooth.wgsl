@@ -24,13 +24,13 @@ struct Sums {
 }
 
 fn load(cell: vec2i, way: vec2i) -> u32 {
-    return textureLoad(rough, clamp(cell + way * STEP, vec2(0), view.cells - 1), 0).x;
+    return textureLoad(rough, clamp(cell + way * STEP, vec2(0), view.lens.cells - 1), 0).x;
 }
 
 fn add(sums: ptr<function, Sums>, centre: Centre, way: vec2i, texel: u32) {
     let other = unpack_estimate(texel);
     let at = centre.cell + way * STEP;
-    let seen = unpack_guide(textureLoad(guides, clamp(at, vec2(0), view.cells - 1), 0));
+    let seen = unpack_guide(textureLoad(guides, clamp(at, vec2(0), view.lens.cells - 1), 0));
     let step = vec3(vec2f(way * STEP), 1.0);
     let height = (dot(centre.start_heights, step) + dot(centre.way_heights, step) * seen.distance) / f32(STEP);
     let deeper = (seen.distance - centre.guide.distance) * centre.per_footprint;

@@ -6,7 +6,8 @@
 @group(0) @binding(8) var carried: texture_storage_2d<r32uint, write>;
 
 const OPEN = Estimate(1.0, 1.0, 0.0);
-const DARK = Estimate(0.0, 1.0, 0.0);
+// Where the light does not reach, there is nothing to average.
+const UNREACHED = Estimate();
 
 // The error of a packed normal's cosines.
 const NORMAL_ERROR = 0.03;
@@ -47,7 +48,7 @@ fn shadow(origin: vec3f, sizes: vec2f, guide: Guide, random: vec2f) -> Estimate 
         axis /= distance;
         sine /= distance;
         if distance > signal.range || -dot(axis, signal.axis) < signal.least_cosine {
-            return DARK;
+            return UNREACHED;
         }
     }
     let direction = xrq_cone_direction(axis, sine, random);
@@ -56,9 +57,11 @@ fn shadow(origin: vec3f, sizes: vec2f, guide: Guide, random: vec2f) -> Estimate 
     let end = distance * (dot(axis, direction) - sqrt(max(sine * sine - dot(aside, aside), 0.0)));
     var ray = XrqRay(origin, 0.0, direction, select(0.9999 * end, distance, signal.kind == SUN));
 
+    // Where a surface turns away from the light, the penumbra is taken to be that of a ball 40 cells in radius.
+    let turned_away = Estimate(0.0, 1.0, 1.0 / max(40.0 * sine, 1e-6));
     let rise = dot(guide.face_normal, direction);
     if rise < -0.42 || (view.normal_coding.x != 0.0 && dot(guide.normal, direction) < -NORMAL_ERROR) {
-        return DARK;
+        return turned_away;
     }
     if rise < NORMAL_ERROR {
         // Light that grazes a smooth mesh passes under its flat faces, which would cast a sawtooth. If the ray
@@ -69,7 +72,7 @@ fn shadow(origin: vec3f, sizes: vec2f, guide: Guide, random: vec2f) -> Estimate 
         if dot(exit.normal, guide.face_normal) < -0.5 {
             ray = XrqRay(xrq_spawn_point(exit, direction), 0.0, direction, ray.t_max - xrq_committed_ray_t(&q));
         } else if rise < -NORMAL_ERROR {
-            return DARK;
+            return turned_away;
         }
     }
     return trace(ray, sine, distance, guide);

@@ -13,6 +13,7 @@ struct Lens {
     // A cell's x and y in clip space are `corner + cell * pitch`.
     corner: vec2f,
     pitch: vec2f,
+    cells: vec2i,
 }
 
 struct View {
@@ -24,11 +25,10 @@ struct View {
     normal_to_world: mat3x3f,
     // A stored normal times x, plus y, is the normal. x is 0 if there are none.
     normal_coding: vec2f,
-    // From a stored motion to cells. It is 0 if there are none.
+    // From a stored motion to clip space. It is 0 if there are none.
     motion_scale: vec2f,
     first_pixel: vec2i,
     pixels: vec2i,
-    cells: vec2i,
     pixels_per_cell: i32,
     depth_quantum: f32,
     tolerance: f32,
@@ -46,7 +46,7 @@ fn footprint_at(distance: f32) -> f32 {
 }
 
 fn is_in_grid(cell: vec2i) -> bool {
-    return all(vec2u(cell) < vec2u(view.cells));
+    return all(vec2u(cell) < vec2u(view.lens.cells));
 }
 
 // In a trail: its one cell is only near where the surface was.

@@ -1,7 +1,7 @@
 //! Turns a renderer's matrix into lines of sight, in `f64` and about a point at the camera.
 
 use encase::ShaderType;
-use glam::{DMat3, DMat4, DVec2, DVec3, Mat3, Mat4, Vec2, Vec3};
+use glam::{DMat3, DMat4, DVec2, DVec3, IVec2, Mat3, Mat4, Vec2, Vec3};
 
 use super::EffectsError;
 
@@ -25,6 +25,7 @@ pub(super) struct Sight {
     way: DMat3,
     corner: DVec2,
     pitch: DVec2,
+    pub cells: [u32; 2],
 }
 
 /// As in `view.wgsl`.
@@ -36,6 +37,7 @@ pub(super) struct Lens {
     footprint: Vec2,
     corner: Vec2,
     pitch: Vec2,
+    cells: IVec2,
 }
 
 impl Sight {
@@ -71,10 +73,14 @@ impl Sight {
                 (z.dot(origin.extend(1.0)), z.abs().dot(origin.abs().extend(1.0)));
             match (at_eye.abs() > terms * 1e-6, at_eye > 0.0, is_reversed) {
                 (true, true, false) => {
-                    return fail("has reversed depth: pass `DepthOrder::Reversed`");
+                    return fail(
+                        "is transposed or inverted, or has reversed depth: pass `DepthOrder::Reversed`",
+                    );
                 }
                 (true, false, true) => {
-                    return fail("has standard depth: pass `DepthOrder::Standard`");
+                    return fail(
+                        "is transposed or inverted, or has standard depth: pass `DepthOrder::Standard`",
+                    );
                 }
                 _ => (origin, DMat3::ZERO, solve * w.truncate().length()),
             }
@@ -87,7 +93,15 @@ impl Sight {
         let pixel = DVec2::new(2.0, -2.0) / DVec2::from(pixels.map(f64::from));
         let (corner, pitch) =
             (DVec2::new(-1.0, 1.0) + sample * pixel, pixel * f64::from(pixels_per_cell));
-        Ok(Self { world_to_clip, eye, start, way, corner, pitch })
+        Ok(Self {
+            world_to_clip,
+            eye,
+            start,
+            way,
+            corner,
+            pitch,
+            cells: pixels.map(|side| side.div_ceil(pixels_per_cell)),
+        })
     }
 
     pub fn anchor(&self) -> Vec3 {
@@ -107,6 +121,7 @@ impl Sight {
             footprint: Vec2::new(width(start), width(way)),
             corner: self.corner.as_vec2(),
             pitch: self.pitch.as_vec2(),
+            cells: self.cells.map(|side| side as i32).into(),
         }
     }
 }

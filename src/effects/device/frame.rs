@@ -10,7 +10,7 @@ use crate::effects::{DepthOrder, EffectsError, Light, Occlusion, Resolution};
 
 /// One camera's view of the scene. Start from [`Frame::new`].
 ///
-/// Each texture needs the `TEXTURE_BINDING` usage. Its view shows the first mip level of one layer.
+/// Each texture needs the `TEXTURE_BINDING` usage. Its first mip level is read.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame<'a> {
     /// What casts shadows and occludes.
@@ -33,6 +33,8 @@ pub struct Frame<'a> {
     /// The x, y, width and height of the part that was drawn, in pixels, if that is not all. The rest of
     /// the masks is left alone.
     pub viewport: Option<[u32; 4]>,
+    /// Which layer to read, of textures that have several.
+    pub layer: Option<u32>,
     /// From how many pixels rays are traced.
     pub resolution: Resolution,
     /// How far, in world units, a drawn surface may lie from the traced one, as when it is another level of
@@ -40,7 +42,7 @@ pub struct Frame<'a> {
     pub tolerance: f32,
 }
 
-/// A texture of shading normals. A unorm format holds `normal * 0.5 + 0.5`, and any other the normal itself.
+/// A texture of shading normals. A format that has no negative values holds `normal * 0.5 + 0.5`, and any other the normal itself.
 #[derive(Clone, Copy, Debug)]
 pub enum Normals<'a> {
     /// In world space.
@@ -78,7 +80,6 @@ pub(super) struct View {
     motion_scale: Vec2,
     first_pixel: IVec2,
     pixels: IVec2,
-    cells: IVec2,
     pixels_per_cell: i32,
     depth_quantum: f32,
     tolerance: f32,
@@ -94,7 +95,6 @@ pub(super) struct Checked<'a> {
     pub size: [u32; 2],
     first_pixel: UVec2,
     pub pixels: [u32; 2],
-    pub cells: [u32; 2],
     pixels_per_cell: u32,
     pub sight: Sight,
 }
@@ -117,6 +117,7 @@ impl<'a> Frame<'a> {
             normals: None,
             motion: None,
             viewport: None,
+            layer: None,
             resolution: Resolution::Full,
             tolerance: 0.0,
         }
@@ -124,9 +125,9 @@ impl<'a> Frame<'a> {
 
     pub(super) fn checked(&'a self) -> Result<Checked<'a>, EffectsError> {
         let texture = self.depth.texture();
-        let depth = input("depth", self.depth, 1, texture)?;
+        let depth = input("depth", self.depth, 1, self)?;
         let or_depth = |name, view: Option<&TextureView>, channels| {
-            view.map_or(Ok(depth.clone()), |view| input(name, view, channels, texture))
+            view.map_or(Ok(depth.clone()), |view| input(name, view, channels, self))
         };
         let normals = or_depth("normal", self.normals.map(Normals::texture), 3)?;
         let motion = or_depth("motion", self.motion.map(|motion| motion.texture), 2)?;
@@ -162,7 +163,6 @@ impl<'a> Frame<'a> {
             size,
             first_pixel: UVec2::new(x, y),
             pixels,
-            cells: pixels.map(|side| side.div_ceil(pixels_per_cell)),
             pixels_per_cell,
             sight: Sight::new(
                 &self.world_to_clip,
@@ -198,7 +198,6 @@ impl Checked<'_> {
         let Frame { tlas, depth, normals, motion, tolerance, .. } = *self.frame;
         let anchor = self.sight.anchor();
         let pixels = UVec2::from(self.pixels);
-        let cells_across = pixels.as_vec2() / self.pixels_per_cell as f32;
         View {
             lens: self.sight.lens(anchor),
             before: before.unwrap_or(&self.sight).lens(anchor),
@@ -212,10 +211,9 @@ impl Checked<'_> {
             },
             normal_coding: normals.map_or(Vec2::ZERO, Normals::coding),
             motion_scale: motion
-                .map_or(Vec2::ZERO, |motion| Vec2::from(motion.scale) * cells_across),
+                .map_or(Vec2::ZERO, |motion| Vec2::from(motion.scale) * Vec2::new(2.0, -2.0)),
             first_pixel: self.first_pixel.as_ivec2(),
             pixels: pixels.as_ivec2(),
-            cells: UVec2::from(self.cells).as_ivec2(),
             pixels_per_cell: self.pixels_per_cell as i32,
             depth_quantum: match depth.texture().format() {
                 TextureFormat::Depth16Unorm | TextureFormat::R16Unorm => 1.0 / 65535.0,
@@ -228,16 +226,16 @@ impl Checked<'_> {
     }
 }
 
-/// The view to bind for `view`, if the passes can read `channels` floats from it beside `depth`.
+/// The view to bind for `view`, if the passes can read `channels` floats from it for `frame`.
 fn input(
     name: &'static str,
     view: &TextureView,
     channels: u8,
-    depth: &wgpu::Texture,
+    frame: &Frame<'_>,
 ) -> Result<TextureView, EffectsError> {
     let fail = |fault: String| Err(EffectsError::Texture { texture: name, fault });
     let (texture, aspect) = (view.texture(), wgpu::TextureAspect::DepthOnly);
-    let format = texture.format();
+    let (format, depth) = (texture.format(), frame.depth.texture());
     if !texture.usage().contains(wgpu::TextureUsages::TEXTURE_BINDING) {
         return fail("lacks the TEXTURE_BINDING usage".to_owned());
     }
@@ -271,9 +269,22 @@ fn input(
     if numbers(texture) != numbers(depth) {
         return fail(format!("is {}, and the depth texture {}", shape(texture), shape(depth)));
     }
-    // A view that was made for drawing shows the stencil too, and cannot be bound.
-    Ok(match format.has_stencil_aspect() && texture.depth_or_array_layers() == 1 {
-        true => texture.create_view(&wgpu::TextureViewDescriptor { aspect, ..Default::default() }),
-        false => view.clone(),
-    })
+    let layers = texture.depth_or_array_layers();
+    if layers == 1 && texture.mip_level_count() == 1 && !format.has_stencil_aspect() {
+        return Ok(view.clone());
+    }
+    // wgpu does not tell what a view shows, and one that was made for drawing cannot always be bound.
+    let Some(base_array_layer) =
+        (if layers == 1 { Some(0) } else { frame.layer.filter(|&layer| layer < layers) })
+    else {
+        return fail(format!("has {layers} layers, and `Frame::layer` must name one"));
+    };
+    Ok(texture.create_view(&wgpu::TextureViewDescriptor {
+        aspect: if format.has_depth_aspect() { aspect } else { wgpu::TextureAspect::All },
+        dimension: Some(wgpu::TextureViewDimension::D2),
+        mip_level_count: Some(1),
+        base_array_layer,
+        array_layer_count: Some(1),
+        ..Default::default()
+    }))
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::layer::DeviceWork;
-use super::wgpu::{self, BindingResource, TextureView};
+use super::wgpu;
 use crate::effects::EffectsError;
 use crate::{QueryConfig, RayFlags, ShaderConfig, compose};
 
@@ -19,8 +19,8 @@ const STEPS: [u32; 4] = [1, 2, 4, 8];
 /// A pipeline whose one group has the scene, if it traces, then uniform buffers, then textures from binding 3 on.
 #[derive(Debug)]
 pub struct Kernel {
-    pipeline: wgpu::ComputePipeline,
-    layout: wgpu::BindGroupLayout,
+    pub pipeline: wgpu::ComputePipeline,
+    pub layout: wgpu::BindGroupLayout,
 }
 
 /// The kernels that read the renderer's textures.
@@ -131,32 +131,5 @@ impl Kernel {
             cache: None,
         });
         Self { layout: pipeline.get_bind_group_layout(0), pipeline }
-    }
-
-    /// Runs it once for each point of a grid of `size`. `buffers` are the scene, the view and the signal,
-    /// as far as it reads them.
-    pub fn dispatch(
-        &self,
-        (device, pass): (&wgpu::Device, &mut wgpu::ComputePass<'_>),
-        size: [u32; 2],
-        buffers: [Option<&wgpu::Buffer>; 3],
-        textures: &[&TextureView],
-    ) {
-        let buffers = buffers.map(|buffer| buffer.map(wgpu::Buffer::as_entire_binding));
-        let textures = textures.iter().map(|view| Some(BindingResource::TextureView(view)));
-        let entries: Vec<_> = (0..)
-            .zip(buffers.into_iter().chain(textures))
-            .filter_map(|(binding, resource)| {
-                Some(wgpu::BindGroupEntry { binding, resource: resource? })
-            })
-            .collect();
-        let group = wgpu::BindGroupDescriptor {
-            label: Some("xrq effects"),
-            layout: &self.layout,
-            entries: &entries,
-        };
-        pass.set_pipeline(&self.pipeline);
-        pass.set_bind_group(0, &device.create_bind_group(&group), &[]);
-        pass.dispatch_workgroups(size[0].div_ceil(8), size[1].div_ceil(8), 1);
     }
 }

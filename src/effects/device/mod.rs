@@ -1,21 +1,24 @@
 //! Records the passes, for one version of wgpu.
 
+mod dispatch;
 mod frame;
 mod kernels;
 mod textures;
 
 use std::sync::Arc;
 
+use dispatch::{Buffers, Dispatcher};
 pub use frame::{Frame, Motion, Normals};
 use glam::UVec2;
 use kernels::Kernels;
 use textures::Grid;
 pub use textures::Masks;
 
-use super::layer::{self, Scene, uniform_buffer, wgpu};
+use super::layer::{self, Scene, wgpu};
 use crate::effects::EffectsError;
 use crate::effects::lens::Sight;
 use crate::limits::MAX_LIGHTS;
+use layer::buffers::uniform_bytes;
 
 /// What each frame adds to the lattice of samples in `trace.wgsl`.
 const FRAME_STEP: UVec2 = UVec2::new(0x7713_8795, 0xae84_eb15);
@@ -24,6 +27,7 @@ const FRAME_STEP: UVec2 = UVec2::new(0x7713_8795, 0xae84_eb15);
 #[derive(Debug)]
 pub struct Effects {
     kernels: Arc<Kernels>,
+    dispatcher: Dispatcher,
     masks: Option<Masks>,
     grid: Option<Grid>,
     /// The last frame's camera, if its history can be used.
@@ -46,7 +50,16 @@ impl Effects {
     }
 
     fn with(kernels: Arc<Kernels>) -> Self {
-        Self { kernels, masks: None, grid: None, before: None, frame: 0, shift: UVec2::ZERO }
+        let dispatcher = Dispatcher::new(&kernels.device);
+        Self {
+            kernels,
+            dispatcher,
+            masks: None,
+            grid: None,
+            before: None,
+            frame: 0,
+            shift: UVec2::ZERO,
+        }
     }
 
     /// Makes the next frame start afresh, as after a cut. Stale history is also found without this.
@@ -55,7 +68,7 @@ impl Effects {
     }
 
     /// The masks that a frame with a depth texture of `size` and up to this many lights will write, for a
-    /// renderer that makes its bind groups before it records.
+    /// renderer that makes its bind groups before it records. Only the first call to give new textures says so.
     pub fn reserve(&mut self, size: [u32; 2], lights: usize) -> Result<Masks, EffectsError> {
         if lights > MAX_LIGHTS {
             return Err(EffectsError::Lights { count: lights });
@@ -95,18 +108,22 @@ impl Effects {
         scene.check_traceable(device, frame.tlas)?;
         let checked = frame.checked()?;
         let (cells, sight, [depth, normals, motion]) =
-            (checked.cells, checked.sight, &checked.inputs);
+            (checked.sight.cells, checked.sight, &checked.inputs);
         let readers = kernels.readers(checked.is_multisampled)?;
         // Each with the number of its history.
         let occlusion = frame.occlusion.map(|occlusion| Ok((0, occlusion.signal()?)));
         let lights = frame.lights.iter().enumerate();
         let lights =
             lights.map(|(index, light)| Ok((index + 1, light.signal(index, sight.anchor())?)));
-        let signals =
+        let mut signals =
             occlusion.into_iter().chain(lights).collect::<Result<Vec<_>, EffectsError>>()?;
         let masks = self.reserve(checked.size, frame.lights.len())?;
 
-        let kept = self.grid.take().filter(|grid| grid.cells == cells);
+        // A viewport that shrinks and grows again, as with dynamic resolution, keeps its history.
+        let kept = self.grid.take().filter(|grid| {
+            UVec2::from(grid.cells).cmpge(cells.into()).all()
+                && UVec2::from(grid.cells).cmple(checked.size.into()).all()
+        });
         let before = self.before.replace(sight).filter(|_| kept.is_some());
         let grid = self.grid.insert(kept.unwrap_or_else(|| Grid::new(device, cells)));
         grid.guides.reverse();
@@ -116,63 +133,63 @@ impl Effects {
             // A point that crosses the lattice at some speeds would meet the same samples again and again.
             false => FRAME_STEP.map(|step| scramble(self.frame.wrapping_mul(step))),
         };
-        let view = uniform_buffer(device, &checked.view(before.as_ref()))?;
-        let (scene, view) = (Some(scene.buffer()?), Some(&view));
+        let mut histories = Vec::new();
+        for (number, signal) in &mut signals {
+            let history = signal.is_noisy().then(|| grid.history(device, *number, self.frame));
+            signal.has_history = history.as_ref().is_some_and(|&(_, is_fresh)| is_fresh).into();
+            signal.shift = self.shift.wrapping_add(UVec2::splat(scramble(*number as u32)));
+            histories.push(history.map(|(history, _)| history));
+        }
+        grid.sweep(self.frame);
+        let (dispatcher, scene) = (&mut self.dispatcher, Some(scene.buffer()?));
+        let view = uniform_bytes(&checked.view(before.as_ref()));
+        dispatcher.begin(encoder, view, signals.iter().map(|(_, signal)| uniform_bytes(signal)))?;
 
         let descriptor = wgpu::ComputePassDescriptor {
             label: Some("xrq effects"),
             timestamp_writes: timestamps,
         };
         let pass = &mut encoder.begin_compute_pass(&descriptor);
-        let [guides, last_guides] = &grid.guides.clone();
-        let located = [depth, normals, motion, last_guides, guides, &grid.origins, &grid.trails];
-        readers.locate.dispatch((device, pass), cells, [scene, view, None], &located);
-
-        for (number, mut signal) in signals {
-            let history = signal.is_noisy().then(|| grid.history(device, number, self.frame));
-            signal.has_history = history.as_ref().is_some_and(|&(_, is_fresh)| is_fresh).into();
-            signal.shift = self.shift.wrapping_add(UVec2::splat(scramble(number as u32)));
-            let parameters = uniform_buffer(device, &signal)?;
-            let (both, view_alone) = ([None, view, Some(&parameters)], [None, view, None]);
-            let [mut latest, spare] = grid.scratch.each_ref();
-
+        let mut run = |kernel, size, buffers, textures: &[&wgpu::TextureView]| {
+            dispatcher.run(pass, kernel, size, buffers, textures)
+        };
+        let Grid {
+            guides: [guides, last_guides], origins, trails, scratch, blocks, limits, ..
+        } = &*grid;
+        run(
+            &readers.locate,
+            cells,
+            Buffers { scene, signal: None },
+            &[depth, normals, motion, last_guides, guides, origins, trails],
+        );
+        for (place, ((_, signal), history)) in (0..).zip(signals.iter().zip(&histories)) {
+            let (none, own) = (Buffers::default(), Buffers { scene: None, signal: Some(place) });
+            let [mut latest, carried] = scratch.each_ref();
             let trace = if signal.is_occlusion() { &kernels.occlusion } else { &kernels.shadow };
             // Where there is no history, any texture of words does.
-            let last = history.as_ref().map_or(guides, |(history, _)| history);
-            trace.dispatch(
-                (device, pass),
+            let last = history.as_ref().unwrap_or(guides);
+            run(
+                trace,
                 cells,
-                [scene, view, Some(&parameters)],
-                &[guides, &grid.origins, latest, &grid.trails, last, spare],
+                Buffers { scene, ..own },
+                &[guides, origins, latest, trails, last, carried],
             );
-            if let Some((history, _)) = &history {
-                let Grid { blocks, limits, .. } = &*grid;
-                kernels.compare.dispatch(
-                    (device, pass),
-                    Grid::blocks(cells),
-                    view_alone,
-                    &[latest, spare, blocks],
-                );
-                kernels.judge.dispatch(
-                    (device, pass),
-                    Grid::blocks(cells),
-                    view_alone,
-                    &[blocks, limits],
-                );
-                kernels.blend.dispatch(
-                    (device, pass),
-                    cells,
-                    view_alone,
-                    &[latest, spare, limits, history],
-                );
+            if let Some(history) = history {
+                run(&kernels.compare, Grid::blocks(cells), none, &[latest, carried, blocks]);
+                run(&kernels.judge, Grid::blocks(cells), none, &[blocks, limits]);
+                run(&kernels.blend, cells, none, &[latest, carried, limits, history]);
                 latest = history;
-                for (smooth, next) in kernels.smooth.iter().zip(grid.scratch.iter().cycle()) {
-                    smooth.dispatch((device, pass), cells, both, &[guides, latest, next]);
+                for (smooth, next) in kernels.smooth.iter().zip(scratch.iter().cycle()) {
+                    run(smooth, cells, own, &[guides, latest, next]);
                     latest = next;
                 }
             }
-            let resolved = [depth, normals, guides, latest, &masks.shadows, &masks.occlusion];
-            readers.resolve.dispatch((device, pass), checked.pixels, both, &resolved);
+            run(
+                &readers.resolve,
+                checked.pixels,
+                own,
+                &[depth, normals, guides, latest, &masks.shadows, &masks.occlusion],
+            );
         }
         Ok(masks)
     }

@@ -36,6 +36,7 @@ impl Masks {
 /// What the passes keep for each cell. The shaders say what each texture holds.
 #[derive(Debug)]
 pub(super) struct Grid {
+    /// As many as there is room for.
     pub cells: [u32; 2],
     /// This frame's and the last one's.
     pub guides: [TextureView; 2],
@@ -75,6 +76,13 @@ impl Grid {
 
     pub fn blocks(cells: [u32; 2]) -> [u32; 2] {
         cells.map(|side| side.div_ceil(4))
+    }
+
+    /// Drops the histories that `frame` has not written.
+    pub fn sweep(&mut self, frame: u32) {
+        self.histories
+            .iter_mut()
+            .for_each(|history| drop(history.take_if(|history| history.frame != frame)));
     }
 
     /// The history that `frame` is to write for a signal, and whether the frame before wrote it.
