@@ -69,6 +69,7 @@ const XRQ_I_NODE_CHILDREN = 0x3u;
 const XRQ_I_GEOMETRY_MASK = 0xffffffu;
 const XRQ_I_OPAQUE = 0x1000000u;
 const XRQ_I_INACTIVE = 0x40000000u;
+const XRQ_I_TWO_SIDED = 0x80000000u;
 const XRQ_I_GROUPS_ACROSS = 0x8000u;
 const XRQ_I_COLLECTED = 0x7fffffffu;
 const XRQ_I_LEAVES_IN_16 = 0xbu;

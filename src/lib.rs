@@ -10,7 +10,7 @@
 //! | `wgsl` | `compose` and `header`, with no wgpu |
 //! | `wgpu-30`, `wgpu-31` | The device side, as the modules `wgpu_30` and `wgpu_31`. The root has the newest that is on |
 //! | `gpu` (default) | `wgpu-31`, with wgpu's default back ends |
-//! | `import` | glTF, OBJ, STL, PLY and `.npy` |
+//! | `import` | glTF, OBJ, STL, and PLY scenes; rays and hits as `.npy`, `.npz` or CSV |
 //! | `hardware` | Tracing on ray tracing hardware where there is some, through wgpu's ray query |
 //! | `cli` | The `xrq` program |
 //! | `window` | Its viewer, `xrq inspect --window` |
@@ -60,9 +60,9 @@ pub use build::{
 };
 pub use format::{Blas, MergedTree};
 pub use geometry::{
-    Aabb, AlphaImage, AlphaMask, Bounded, Boxes, Coverage, GeometryFlags, Hit, HitStatus, Indices,
-    Instance, InstanceFlags, Opacity, Ray, RayFlags, TraceOptions, Transform, Triangles, Vertex,
-    VertexFormat, Vertices, Wrap,
+    Aabb, AlphaImage, AlphaMask, Bounded, Boxes, Coverage, GeometryFlags, Hit, HitPoint, HitStatus,
+    Indices, Instance, InstanceFlags, Opacity, Ray, RayFlags, TraceOptions, Transform, Triangles,
+    Vertex, VertexFormat, Vertices, Wrap,
 };
 pub use glam;
 #[cfg(not(any(feature = "wgpu-30", feature = "wgpu-31")))]

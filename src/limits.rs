@@ -62,6 +62,15 @@ pub const MAX_SCENE_BYTES: u64 = 1 << 31;
 /// The most triangles in all the meshes of one scene file. An instanced mesh counts once.
 pub const MAX_FILE_TRIANGLES: usize = 1 << 26;
 
+/// The most bytes that the compressed meshes of one scene file may unpack to.
+pub const MAX_UNPACKED_BYTES: usize = 1 << 31;
+
+/// The most rays in one file, or that origins and directions may broadcast to.
+pub const MAX_FILE_RAYS: u64 = 1 << 36;
+
+/// The most bytes in one array of a `.npz` file.
+pub const MAX_UNZIPPED_BYTES: u64 = 1 << 34;
+
 /// The most corners of one concave polygon, whose triangulation can take quadratic time.
 pub const MAX_CONCAVE_CORNERS: usize = 1 << 16;
 

@@ -16,7 +16,8 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
         let surface = xrq_committed_triangle_surface(&q);
         let direction = xrq_cosine_direction(surface.normal, sample.random);
         let ray = XrqRay(xrq_spawn_point(surface, direction), 0.0, direction, settings.radius);
-        brightness = select(0.85, 0.02, xrq_is_blocked(settings.tlas, ray));
+        // Nothing occludes a smooth object, so it also darkens as it turns from the eye.
+        brightness = select(0.18 - 0.52 * dot(surface.normal, sample.ray.direction), 0.02, xrq_is_blocked(settings.tlas, ray));
     }
     xrq_film_add(id, vec3(brightness));
 }

@@ -23,7 +23,7 @@ pub struct Corners {
 }
 
 impl Corners {
-    /// Faces that meet at less than `crease` radians are shaded as one smooth surface.
+    /// Where the file has no normals, faces that meet at less than `crease` radians are shaded as one smooth surface.
     pub fn of(model: &Model, crease: f32) -> Self {
         let mut all = Vec::new();
         let mut add = |part: &Part| {
@@ -44,15 +44,20 @@ fn corners(part: &Part, least_cosine: f32) -> Vec<Corner> {
         let [a, b, c] = triangle.map(position);
         (triangle, (b - a).cross(c - a).normalize_or_zero())
     });
+    let shading = part.shading.clone().unwrap_or_default();
     let mut around = HashMap::<_, Vec<Vec3>>::new();
     for (triangle, face) in faces.clone() {
         triangle.into_iter().for_each(|index| around.entry(key(index)).or_default().push(face));
     }
     let corner = |index: u32, face: Vec3| {
         let alike = around[&key(index)].iter().filter(|other| other.dot(face) >= least_cosine);
-        let (position, normal) = (position(index), alike.sum::<Vec3>().normalize_or(face));
+        let normal =
+            shading.normals.get(index as usize).copied().filter(|&normal| normal != Vec3::ZERO);
+        let (position, normal) =
+            (position(index), normal.unwrap_or_else(|| alike.sum::<Vec3>().normalize_or(face)));
         let projected = [position.zy(), position.xz(), position.xy()][face.abs().max_position()];
-        let uv = part.mask.as_ref().map_or(projected, |mask| mask.vertices[index as usize].0);
+        let uv = shading.uvs.get(index as usize).copied().unwrap_or(projected);
+        let uv = part.mask.as_ref().map_or(uv, |mask| mask.vertices[index as usize].0);
         Corner { position, u: uv.x, normal, v: uv.y }
     };
     faces.flat_map(|(triangle, face)| triangle.map(|index| corner(index, face))).collect()

@@ -33,7 +33,9 @@ impl Arguments {
         match &self.scene {
             None => Ok(Model::built_in()),
             #[cfg(feature = "import")]
-            Some(path) => Ok(xrq::import::load(path)?),
+            Some(path) => {
+                Ok(xrq::import::ImportOptions::default().with_shading(true).load(path)?)
+            }
             #[cfg(not(feature = "import"))]
             Some(path) => anyhow::bail!("reading {} needs `--features import`", path.display()),
         }
@@ -54,5 +56,5 @@ impl Arguments {
 
 /// The model's own camera, else one that sees all of it.
 pub fn camera(model: &Model, scene: &Scene, tlas: TlasHandle) -> Result<Camera> {
-    Ok(model.camera.unwrap_or(Camera::framing(scene.bounds(tlas)?)))
+    Ok(model.camera.unwrap_or(Camera::fitting(scene.bounds(tlas)?, model.up, 40.0, 1.0)))
 }

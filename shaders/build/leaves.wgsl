@@ -108,7 +108,7 @@ fn write_record(tree: Tree, slot: u32, first_key: u32, lane: u32, partner: u32) 
         halves = vec2(own.triangle | order_bits(p, numbers.xyz), other.triangle | order_bits(q, numbers.xyw));
     }
     let info = table[own.subject + 5u].yzw;
-    rows[tree.leaves + slot * XRQ_I_RECORD_ROWS] = vec4(halves, info.x, info.y + own.triangle * info.z);
+    rows[tree.leaves + slot * XRQ_I_RECORD_ROWS] = vec4(halves | vec2(info.x & XRQ_I_TWO_SIDED), info.x & ~XRQ_I_TWO_SIDED, info.y + own.triangle * info.z);
     rows[tree.leaves_end + slot] = numbers;
 }
 

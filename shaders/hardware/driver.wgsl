@@ -11,7 +11,7 @@ fn xrq_i_driver_slot(q: ptr<function, XboxRayQuery>) -> u32 {
     return select(XRQ_I_DRIVER_TLASES, slot, q.fresh_tlas != 0u && xrq_i_has_work(q) && is_usual);
 }
 
-// wgpu's ray flags have DXR's values. `has_two_sided` says that an instance disables culling.
+// wgpu's ray flags have DXR's values. `has_two_sided` says that an instance or a geometry disables culling.
 fn xrq_i_driver_flags(q: ptr<function, XboxRayQuery>, flags: u32, judges_triangles: bool, wants_boxes: bool, has_two_sided: bool) -> u32 {
     const FACES = XRQ_RAY_FLAG_CULL_BACK_FACING_TRIANGLES | XRQ_RAY_FLAG_CULL_FRONT_FACING_TRIANGLES;
     const CULLS = XRQ_RAY_FLAG_CULL_OPAQUE | XRQ_RAY_FLAG_CULL_NON_OPAQUE;

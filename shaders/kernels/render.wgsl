@@ -9,6 +9,7 @@ struct Lighting {
     sky: vec3f,
     ambient: vec3f,
     lamp: vec3f,
+    up: vec3f,
 }
 
 @group(0) @binding(3) var<uniform> lighting: Lighting;
@@ -49,12 +50,13 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_inde
     } else {
         let origin = xrq_spawn_point(surface, surface.normal);
         var direction = xrq_cosine_direction(surface.normal, sample.random) * lighting.occlusion_radius;
-        var lit = lighting.lamp;
+        // Nothing occludes a smooth object, so it also darkens as it turns from the eye.
+        var lit = lighting.lamp * (0.2 - 0.65 * dot(surface.normal, sample.ray.direction));
         if lighting.mode == MODE_SHADOW {
             direction = lighting.light + xrq_sphere_direction(sample.random) * lighting.light_radius - origin;
-            lit *= max(dot(surface.normal, normalize(direction / lighting.occlusion_radius)), 0.0);
+            lit = lighting.lamp * max(dot(surface.normal, normalize(direction / lighting.occlusion_radius)), 0.0);
         }
-        colour = lighting.ambient * (0.75 + 0.25 * surface.normal.y);
+        colour = lighting.ambient * (0.75 + 0.25 * dot(surface.normal, lighting.up));
         if lit.x > 0.0 {
             // As `xrq_is_blocked`, but it keeps the query.
             var state = xrq_i_State();

@@ -8,7 +8,7 @@ fn QUERY_i_judge(q: ptr<function, XboxRayQuery>, hit: XrqI_Hit, t: f32, is_trian
     var is_opaque = q.disableAHS || xrq_i_is_opaque(flags, instance_flags, info);
     let is_front = xrq_i_is_front(hit.leaf, instance_flags, info);
     let face = select(XRQ_RAY_FLAG_CULL_BACK_FACING_TRIANGLES, XRQ_RAY_FLAG_CULL_FRONT_FACING_TRIANGLES, is_front);
-    let is_face_culled = ((flags & face) != 0u) & ((instance_flags & XRQ_I_INSTANCE_TRIANGLE_CULL_DISABLE) == 0u);
+    let is_face_culled = ((flags & face) != 0u) & (((instance_flags & XRQ_I_INSTANCE_TRIANGLE_CULL_DISABLE) | (info & XRQ_I_TWO_SIDED)) == 0u);
     var is_dropped = xrq_i_is_culled_by_opacity(flags, is_opaque) | (is_triangle & is_face_culled);
 
     // A geometry with holes is never flagged opaque, so only a flag that forces it closes them.

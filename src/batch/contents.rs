@@ -22,12 +22,16 @@ impl Contents {
 
     /// Reads an `.xrq` file or, with the `import` feature, a `.gltf`, `.glb`, `.obj`, `.stl` or `.ply`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, RaycastError> {
-        let path = path.as_ref();
+        Self::read(path.as_ref(), false)
+    }
+
+    #[cfg_attr(not(feature = "import"), expect(unused_variables))]
+    pub(super) fn read(path: &Path, opaque: bool) -> Result<Self, RaycastError> {
         if Self::names_built_file(path) {
             return Ok(BuiltModel::load(path)?.into());
         }
         #[cfg(feature = "import")]
-        return Ok(crate::import::load(path)?.into());
+        return Ok(crate::import::ImportOptions::default().with_opaque(opaque).load(path)?.into());
         #[cfg(not(feature = "import"))]
         Err(RaycastError::NoImport { path: path.to_owned() })
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::RayFault;
 use crate::limits::MAX_HITS_PER_RAY;
 use crate::model::ModelError;
 use crate::{FileError, SceneError};
@@ -48,7 +49,9 @@ pub enum Warning {
         "{count} triangles are not finite, are out of range or have no area, and cannot be hit"
     )]
     InactiveTriangles { count: usize },
-    #[error("{count} instances, from instance {first} on, are empty or singular and cannot be hit")]
+    #[error(
+        "{count} instances, from instance {first} on, are hidden, empty or singular and cannot be hit"
+    )]
     InactiveInstances { count: usize, first: usize },
     #[error("the scene is already built, so the choice of builder has no effect")]
     AlreadyBuilt,
@@ -62,4 +65,8 @@ pub enum Warning {
         "{rays} rays were cut short and say so in their status: they are out of range in some instance's space, or the GPU ended its loops"
     )]
     CutShort { rays: u64 },
+    #[error("{rays} rays are invalid, and say so in their status; of the first, {fault}")]
+    InvalidRays { rays: u64, fault: RayFault },
+    #[error("{message}")]
+    Omitted { message: String },
 }

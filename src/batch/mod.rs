@@ -22,6 +22,7 @@ mod contents;
 mod device;
 mod error;
 mod options;
+mod points;
 mod raycaster;
 mod rays;
 
@@ -29,4 +30,4 @@ pub use contents::Contents;
 pub use error::{RaycastError, Warning};
 pub use options::{Engine, RaycasterOptions, TreeBuilder};
 pub use raycaster::Raycaster;
-pub use rays::WorldRay;
+pub use rays::{RayFault, WorldRay};

@@ -42,6 +42,8 @@ pub struct RaycasterOptions<'a> {
     pub engine: Engine,
     /// What builds. An `.xrq` file is already built.
     pub builder: TreeBuilder,
+    /// Whether a file that is opened leaves its alpha masks out, and so needs none of its textures.
+    pub opaque: bool,
     /// [`TlasOptions::open_instances`], if it is not left to the builder.
     pub open_instances: Option<bool>,
     /// [`TlasOptions::merge_budget_bytes`], if it is not left at the default or at a built file's.
@@ -81,6 +83,7 @@ impl std::fmt::Debug for RaycasterOptions<'_> {
         f.debug_struct("RaycasterOptions")
             .field("engine", &self.engine)
             .field("builder", &self.builder)
+            .field("opaque", &self.opaque)
             .field("open_instances", &self.open_instances)
             .field("merge_budget_bytes", &self.merge_budget_bytes)
             .finish_non_exhaustive()

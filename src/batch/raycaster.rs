@@ -2,14 +2,19 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use glam::DVec3;
 use rayon::prelude::*;
 
 use super::device::Device;
-use super::{Contents, Engine, RaycastError, RaycasterOptions, TreeBuilder, Warning, WorldRay};
+use super::rays::Site;
+use super::{
+    Contents, Engine, RayFault, RaycastError, RaycasterOptions, TreeBuilder, Warning, WorldRay,
+};
 use crate::cpu::Tracer;
+use crate::format::Primitive;
 use crate::limits::MAX_HITS_PER_RAY;
 use crate::model::{BuiltModel, Model};
 use crate::{Aabb, Blas, BuildOptions, Hit, HitStatus, Ray, Scene, TlasHandle, TraceOptions};
@@ -26,6 +31,8 @@ pub struct Raycaster {
     pub(super) tlas: TlasHandle,
     /// `None` for the CPU engine.
     pub(super) device: Option<Device>,
+    /// For each BLAS, once its triangles have been asked for.
+    pub(super) primitives: Vec<OnceLock<Vec<Primitive>>>,
     build_time: Duration,
     warnings: Vec<Warning>,
 }
@@ -41,7 +48,7 @@ impl Raycaster {
         path: impl AsRef<Path>,
         options: &RaycasterOptions<'_>,
     ) -> Result<Self, RaycastError> {
-        Self::new(Contents::open(path)?, options)
+        Self::new(Contents::read(path.as_ref(), options.opaque)?, options)
     }
 
     /// Takes one mesh as [`Model::from_mesh`] does, with the default options.
@@ -88,6 +95,7 @@ impl Raycaster {
         let uploaded = device.map(|device| device.upload(&mut scene, tlas, options, &mut warnings));
         Ok(Self {
             device: uploaded.transpose()?.flatten(),
+            primitives: vec![OnceLock::new(); model.blases.len()],
             model,
             scene,
             tlas,
@@ -126,14 +134,18 @@ impl Raycaster {
         nearest: Option<u32>,
         hits: &mut [Hit],
     ) -> Result<(), RaycastError> {
-        let (each, origin) = (hits_per_ray(rays.len(), nearest, hits.len())?, self.origin());
-        let mut local = Vec::new();
+        let each = hits_per_ray(rays.len(), nearest, hits.len())?;
+        let (site, mut local) = (Site::new(self.origin(), self.bounds()), Vec::new());
         for (rays, hits) in rays.chunks(CHUNK_RAYS).zip(hits.chunks_mut(CHUNK_RAYS * each)) {
-            rays.par_iter()
-                .with_min_len(1 << 14)
-                .map(|ray| ray.to_local(origin))
-                .collect_into_vec(&mut local);
+            let rays = rays.par_iter().with_min_len(1 << 14).map(|ray| ray.numbers());
+            rays.clone().map(|ray| site.local(ray)).collect_into_vec(&mut local);
             self.trace_local(&local, options, nearest, hits)?;
+            hits.par_chunks_mut(each)
+                .zip(rays.map(|ray| site.lead(&ray)))
+                .filter(|&(_, lead)| lead > 0.0)
+                .for_each(|(hits, lead)| {
+                    hits.iter_mut().for_each(|hit| hit.t = (f64::from(hit.t) + lead) as f32);
+                });
         }
         Ok(())
     }
@@ -164,7 +176,15 @@ impl Raycaster {
             }
         }
         let firsts = hits.par_iter().step_by(each).with_min_len(1 << 14);
-        let cut_short = firsts.filter(|hit| hit.status() == HitStatus::CutShort);
+        let with = |status| firsts.clone().map(move |hit| hit.status() == status);
+        let (invalid, cut_short) =
+            (with(HitStatus::Invalid), with(HitStatus::CutShort).filter(|&is| is));
+        if let Some(first) = invalid.clone().position_first(|is| is) {
+            warnings.push(Warning::InvalidRays {
+                rays: invalid.filter(|&is| is).count() as u64,
+                fault: RayFault::of(rays[first]),
+            });
+        }
         if options.max_iterations.is_none()
             && let rays @ 1.. = cut_short.count() as u64
         {
@@ -178,7 +198,8 @@ impl Raycaster {
     fn warn(&mut self, warning: Warning) {
         for known in &mut self.warnings {
             match (known, &warning) {
-                (Warning::CutShort { rays }, Warning::CutShort { rays: more }) => {
+                (Warning::CutShort { rays }, Warning::CutShort { rays: more })
+                | (Warning::InvalidRays { rays, .. }, Warning::InvalidRays { rays: more, .. }) => {
                     return *rays += more;
                 }
                 (known, warning) if known == warning => return,
@@ -269,6 +290,7 @@ fn build(
     };
     let count = meshes.skipped_points_and_lines;
     warnings.extend((count > 0).then_some(Warning::PointsAndLines { count }));
+    warnings.extend(meshes.omissions.iter().cloned().map(|message| Warning::Omitted { message }));
     let on_host = match options.builder {
         TreeBuilder::Runtime => BuildOptions::default(),
         TreeBuilder::Offline => BuildOptions::offline(),

@@ -68,8 +68,8 @@ impl<'a, G: Geometry> Input<'a, G> {
     }
 
     pub fn info(&self, geometry: usize) -> PrimitiveInfo {
-        let opaque = self.geometries[geometry].flags().contains(GeometryFlags::OPAQUE);
-        PrimitiveInfo::new(geometry as u32, opaque)
+        let flags = self.geometries[geometry].flags();
+        PrimitiveInfo::new(geometry as u32, flags.contains(GeometryFlags::OPAQUE)).with_sides(flags)
     }
 
     /// Checks every primitive, and maps the id and bounds of those that can be hit, in order.

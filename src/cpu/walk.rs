@@ -179,7 +179,10 @@ impl<'a, F: FnMut(&Candidate<'a>) -> Verdict> Walk<'a, F> {
             true => RayFlags::CULL_FRONT_FACING_TRIANGLES,
             false => RayFlags::CULL_BACK_FACING_TRIANGLES,
         };
-        if self.has(face) && !flags.contains(InstanceFlags::TRIANGLE_CULL_DISABLE) {
+        if self.has(face)
+            && !info.is_two_sided()
+            && !flags.contains(InstanceFlags::TRIANGLE_CULL_DISABLE)
+        {
             return true;
         }
         let corners = info.corners();

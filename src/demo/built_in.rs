@@ -83,11 +83,7 @@ fn sheet(cells: [u32; 2], position: impl Fn(Vec2) -> Vec3) -> Part {
     let row = cells[0] + 1;
     let corners = (0..cells[1]).flat_map(|y| (0..cells[0]).map(move |x| y * row + x));
     let triangles = corners.flat_map(|i| [[i, i + row, i + 1], [i + 1, i + row, i + row + 1]]);
-    Part {
-        positions: grid(cells).map(position).collect(),
-        triangles: triangles.collect(),
-        mask: None,
-    }
+    Part::new(grid(cells).map(position).collect(), triangles.collect())
 }
 
 /// The point at `turns` around the y axis. Whole turns give the same bits, which closes seams.

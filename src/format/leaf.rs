@@ -3,6 +3,7 @@
 use glam::Vec3;
 
 use super::{Ids, Row};
+use crate::GeometryFlags;
 
 /// What a leaf knows of a primitive besides its index.
 ///
@@ -14,6 +15,7 @@ use super::{Ids, Row};
 /// | 28..27 | Which stored corner is the caller's third vertex |
 /// | 29 | The stored corners wind the other way than the caller's |
 /// | 30 | In an updatable tree: its vertices were last seen to be unusable |
+/// | 31 | The geometry is never culled by its face |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PrimitiveInfo(pub u32);
 
@@ -24,10 +26,21 @@ impl PrimitiveInfo {
     pub(crate) const V2_SHIFT: u32 = 27;
     pub(crate) const FLIPPED: u32 = 1 << 29;
     pub(crate) const INACTIVE: u32 = 1 << 30;
+    pub(crate) const TWO_SIDED: u32 = 1 << 31;
 
     /// For a box, or a triangle stored in the caller's order.
     pub fn new(geometry: u32, opaque: bool) -> Self {
         Self(geometry | (u32::from(opaque) * Self::OPAQUE)).with_corners([0, 1, 2])
+    }
+
+    /// For a primitive of a geometry with these flags.
+    #[must_use]
+    pub(crate) fn with_sides(self, flags: GeometryFlags) -> Self {
+        Self(
+            self.0
+                | (u32::from(flags.contains(GeometryFlags::TRIANGLE_CULL_DISABLE))
+                    * Self::TWO_SIDED),
+        )
     }
 
     /// For a triangle whose vertex `i`, in the caller's order, is stored as corner `corners[i]`.
@@ -35,7 +48,7 @@ impl PrimitiveInfo {
     pub fn with_corners(self, corners: [usize; 3]) -> Self {
         let [_, v1, v2] = corners.map(|corner| corner as u32);
         let flipped = u32::from(v2 != (v1 + 1) % 3) * Self::FLIPPED;
-        let kept = self.0 & (Self::GEOMETRY_MASK | Self::OPAQUE | Self::INACTIVE);
+        let kept = self.0 & (Self::GEOMETRY_MASK | Self::OPAQUE | Self::INACTIVE | Self::TWO_SIDED);
         Self(kept | (v1 << Self::V1_SHIFT) | (v2 << Self::V2_SHIFT) | flipped)
     }
 
@@ -58,6 +71,11 @@ impl PrimitiveInfo {
     /// Whether the geometry is flagged opaque.
     pub fn is_opaque(self) -> bool {
         self.0 & Self::OPAQUE != 0
+    }
+
+    /// Whether the geometry is never culled by its face.
+    pub fn is_two_sided(self) -> bool {
+        self.0 & Self::TWO_SIDED != 0
     }
 
     /// Whether the stored corners wind the other way than the caller's.

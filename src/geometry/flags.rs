@@ -8,6 +8,8 @@ bitflags::bitflags! {
         const OPAQUE = 0x1;
         /// A primitive is a candidate at most once per ray and instance, even with the offline builder.
         const NO_DUPLICATE_ANYHIT_INVOCATION = 0x2;
+        /// A ray's face culling does not apply, as for a double-sided material. This flag is not DXR's.
+        const TRIANGLE_CULL_DISABLE = 0x80;
     }
 
     /// Properties of one instance of a TLAS.

@@ -16,7 +16,7 @@ pub use boxes::Boxes;
 pub use flags::{GeometryFlags, InstanceFlags, RayFlags};
 pub use instance::Instance;
 pub use opacity::{AlphaImage, AlphaMask, Coverage, Opacity, Wrap};
-pub use ray::{Hit, HitStatus, Ray, TraceOptions};
+pub use ray::{Hit, HitPoint, HitStatus, Ray, TraceOptions};
 pub use transform::Transform;
 pub use triangles::{Indices, Triangles, Vertices};
 pub use vertex::{Bounded, Vertex};

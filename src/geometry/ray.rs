@@ -126,6 +126,20 @@ impl Hit {
     }
 }
 
+/// Where a hit lies, in the coordinates of the scene's file or arrays.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HitPoint {
+    /// On the triangle.
+    pub position: DVec3,
+    /// The unit normal of the triangle's front.
+    pub normal: Vec3,
+}
+
+impl HitPoint {
+    /// That of a ray that hit no triangle.
+    pub const NONE: Self = Self { position: DVec3::NAN, normal: Vec3::NAN };
+}
+
 /// What a trace takes besides its ray.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TraceOptions {

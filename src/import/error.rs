@@ -64,6 +64,11 @@ pub enum Cause {
         /// How many are accepted.
         limit: usize,
     },
+    /// The texture of a `MASK` material cannot be read, for the cause given.
+    #[error(
+        "{0}. An alpha mask needs this texture: supply it as PNG or WebP, or load the scene as opaque"
+    )]
+    Mask(Box<Cause>),
     /// The scene holds nothing that a ray can hit.
     #[error("the scene has no triangles ({points} points and {lines} lines, which cannot be hit)")]
     NoTriangles {
@@ -96,8 +101,18 @@ impl Fault {
         self
     }
 
+    pub fn in_mask(self) -> Self {
+        Self { cause: Cause::Mask(Box::new(self.cause)), ..self }
+    }
+
     pub fn in_file(self, path: &Path) -> ImportError {
         ImportError { path: path.to_owned(), item: self.item, cause: self.cause }
+    }
+}
+
+impl Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}{}", self.item, if self.item.is_empty() { "" } else { ": " }, self.cause)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::error::Fault;
 
@@ -29,6 +29,21 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, Fault> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// A file that a scene names. It may not be elsewhere than relative to the scene.
+pub(super) fn relative_path(name: &str) -> Result<PathBuf, Fault> {
+    let path = name.replace('\\', "/");
+    let has_scheme = path.split('/').next().is_some_and(|first| first.contains(':'));
+    match has_scheme || path.starts_with('/') {
+        true => Err(Fault::unsupported("a URI that is neither data nor a relative path")),
+        false => Ok(path.into()),
+    }
+}
+
+/// In lower case.
+pub(super) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// Follows a byte-order mark. Bytes that are not UTF-8 can only be in names and comments.

@@ -1,10 +1,11 @@
 //! Turns the faces of OBJ and PLY files into triangles: n - 2 for n corners, facing as the face does.
 
 use earcut::Earcut;
-use glam::{DVec2, DVec3};
+use glam::{DVec2, DVec3, Vec4};
 
 use super::error::{Fault, Within, check_limit};
 use crate::limits::{MAX_CONCAVE_CORNERS, MAX_PRIMITIVES};
+use crate::model::Shading;
 use crate::model::precise::{PreciseModel, Skipped};
 
 /// Faces of any size, in file order.
@@ -16,11 +17,12 @@ pub(super) struct Polygons {
     /// How many corners each face has.
     pub sizes: Vec<u32>,
     pub skipped: Skipped,
+    pub shading: Option<Shading>,
 }
 
 impl Polygons {
     pub fn triangulate(self) -> Result<PreciseModel, Fault> {
-        let Self { positions, corners, sizes, mut skipped } = self;
+        let Self { positions, corners, sizes, mut skipped, shading } = self;
         let count = sizes.iter().map(|size| u64::from(size.saturating_sub(2))).sum();
         check_limit(count, MAX_PRIMITIVES, "triangles")?;
         let mut triangles = Vec::with_capacity(count as usize);
@@ -46,7 +48,9 @@ impl Polygons {
                 }
             }
         }
-        Ok(PreciseModel::single(positions, triangles, skipped))
+        let mut model = PreciseModel::single(positions, triangles, skipped);
+        model.meshes[0][0].rest.shading = shading;
+        Ok(model)
     }
 }
 
@@ -88,4 +92,10 @@ fn clip_ears(outline: &[DVec2]) -> Result<Vec<[usize; 3]>, Fault> {
 /// The corners of a strip's triangle, as places in the strip. Every triangle faces the same way.
 pub(super) fn strip_corners(triangle: usize) -> [usize; 3] {
     [triangle, triangle + 1 + triangle % 2, triangle + 2 - triangle % 2]
+}
+
+/// A colour as these formats store it, in sRGB, made linear.
+pub(super) fn linear(colour: DVec3, alpha: f64) -> Vec4 {
+    let channel = |x: f64| if x <= 0.04045 { x / 12.92 } else { ((x + 0.055) / 1.055).powf(2.4) };
+    colour.map(channel).extend(alpha).as_vec4()
 }

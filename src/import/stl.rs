@@ -14,14 +14,22 @@ const TITLE_BYTES: usize = 80;
 const HEADER_BYTES: usize = TITLE_BYTES + 4;
 const FACET_BYTES: u64 = 50;
 
+/// How much of a text may be comments, before its first solid.
+const OPENING_BYTES: usize = 1 << 16;
+
 pub(super) fn read(bytes: Vec<u8>) -> Result<PreciseModel, Fault> {
     // Binary titles often start with "solid" too. But the last byte of any count within the limit
     // is a control character that text does not hold.
-    let start = file::text(&bytes[..bytes.len().min(HEADER_BYTES)]);
-    let is_text = !start.contains(['\0', '\x01', '\x02'])
-        && start.trim_start().to_ascii_lowercase().starts_with("solid");
+    let title = file::text(&bytes[..bytes.len().min(HEADER_BYTES)]);
+    let opening = file::text(&bytes[..bytes.len().min(OPENING_BYTES)]);
+    let is_text = !title.contains(['\0', '\x01', '\x02'])
+        && file::lines(&opening).any(|(_, line)| opens_solid(line));
     let mesh = if is_text { read_text(&file::text(&bytes)) } else { read_binary(&bytes) }?;
     Ok(PreciseModel::single(mesh.positions, mesh.triangles, Skipped::default()))
+}
+
+fn opens_solid(line: &str) -> bool {
+    line.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("solid"))
 }
 
 fn read_binary(bytes: &[u8]) -> Result<Welder, Fault> {
@@ -76,7 +84,8 @@ fn read_text(text: &str) -> Result<Welder, Fault> {
         }
         Ok(())
     };
-    file::lines(text).try_for_each(|(number, line)| read_line(line).within("line", number))?;
+    let mut lines = file::lines(text).skip_while(|(_, line)| !opens_solid(line));
+    lines.try_for_each(|(number, line)| read_line(line).within("line", number))?;
     if in_solid {
         return Err(Fault::malformed("truncated: the text ends before \"endsolid\""));
     }

@@ -137,5 +137,6 @@ fn model_of(
         alpha: AlphaTable::default(),
         camera: None,
         origin: DVec3::ZERO,
+        up: Default::default(),
     })
 }

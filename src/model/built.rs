@@ -2,25 +2,17 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::sync::Mutex;
 
 use glam::DVec3;
 use rayon::prelude::*;
 
-use super::{AlphaImage, AlphaTable, Camera, Mesh, Model, Part};
+use super::{AlphaImage, AlphaTable, Camera, Mesh, Model, Part, Up};
 use crate::build::bake::FINE_BYTES;
 use crate::{
-    AlphaTexture, Archive, ArchiveError, Blas, BuildError, BuildOptions, FileError, GeometryFlags,
-    HostScene, Instance, MergedTree, Opacity, Scene, SceneError, TlasHandle, TlasOptions,
-    Triangles,
+    AlphaTexture, Blas, BuildError, BuildOptions, FileError, GeometryFlags, HostScene, Instance,
+    MergedTree, Opacity, Scene, SceneError, TlasHandle, TlasOptions, Triangles,
 };
-
-/// Opens the user data of an archive that holds a model: "MODL".
-const TAG: u32 = u32::from_be_bytes(*b"MODL");
-
-/// Opens words that come before the model's, and is followed by their count: "ATCH".
-const ATTACHMENT_TAG: u32 = u32::from_be_bytes(*b"ATCH");
 
 /// The micromaps of all parts are as fine as fits in this.
 const ALL_FINE_BYTES: usize = 16 << 20;
@@ -63,6 +55,8 @@ pub struct BuiltModel {
     pub camera: Option<Camera>,
     /// As [`Model::origin`].
     pub origin: DVec3,
+    /// As [`Model::up`]. A saved file keeps it only if there is no camera.
+    pub up: Up,
 }
 
 impl Model {
@@ -187,6 +181,7 @@ impl Model {
             alpha: AlphaTable::default(),
             camera: self.camera,
             origin: self.origin,
+            up: self.up,
         }
     }
 }
@@ -196,7 +191,8 @@ impl Mesh {
     pub fn triangles<'a>(&'a self, opacities: &'a [Option<Opacity>]) -> Vec<Triangles<'a>> {
         let geometries = self.parts.iter().zip(opacities).map(|(part, opacity)| Triangles {
             opacity: opacity.as_ref(),
-            ..Triangles::indexed(&part.positions, &part.triangles).opaque()
+            flags: part.flags(true),
+            ..Triangles::indexed(&part.positions, &part.triangles)
         });
         geometries.collect()
     }
@@ -205,11 +201,20 @@ impl Mesh {
     /// [`AlphaTable::new`].
     pub fn geometries(&self, masks: &[u32]) -> Vec<Triangles<'_>> {
         let geometries = self.parts.iter().zip(masks).map(|(part, &user_data)| Triangles {
-            flags: if part.mask.is_some() { GeometryFlags::empty() } else { GeometryFlags::OPAQUE },
+            flags: part.flags(part.mask.is_none()),
             user_data,
             ..Triangles::indexed(&part.positions, &part.triangles)
         });
         geometries.collect()
+    }
+}
+
+impl Part {
+    fn flags(&self, is_opaque: bool) -> GeometryFlags {
+        let mut flags = GeometryFlags::empty();
+        flags.set(GeometryFlags::OPAQUE, is_opaque);
+        flags.set(GeometryFlags::TRIANGLE_CULL_DISABLE, self.two_sided);
+        flags
     }
 }
 
@@ -263,91 +268,5 @@ impl BuiltModel {
     /// How many triangles are stored, counting each mesh once.
     pub fn triangle_count(&self) -> u64 {
         self.blases.iter().map(|blas| u64::from(blas.primitive_count())).sum()
-    }
-
-    /// Writes an `.xrq` file: an [`Archive`] whose user data holds the masks and the view.
-    #[cfg(not(target_family = "wasm"))]
-    pub fn save(self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        self.save_with(path.as_ref(), &[])
-    }
-
-    /// As `save`, with words that `load` passes over.
-    #[cfg(not(target_family = "wasm"))]
-    pub(crate) fn save_with(self, path: &Path, attachment: &[u32]) -> Result<(), FileError> {
-        let opening: &[u32] =
-            if attachment.is_empty() { &[] } else { &[ATTACHMENT_TAG, attachment.len() as u32] };
-        let origin =
-            self.origin.to_array().map(|x| [x.to_bits() as u32, (x.to_bits() >> 32) as u32]);
-        let camera: [u32; 10] = self.camera.map_or([0; 10], bytemuck::cast);
-        let user_data =
-            [opening, attachment, &[TAG], origin.as_flattened(), &camera, &self.alpha.words]
-                .concat();
-        Archive {
-            blases: self.blases,
-            tlases: vec![(self.instances, self.tlas_options)],
-            merged: self.merged.into_iter().enumerate().collect(),
-            user_data,
-        }
-        .save(path)
-    }
-
-    /// Whether `archive` was saved as a model or a capture, so that its user data is theirs.
-    pub fn is_in(archive: &Archive) -> bool {
-        archive.tlases.len() == 1
-            && matches!(archive.user_data.first(), Some(&(TAG | ATTACHMENT_TAG)))
-    }
-
-    /// Reads an `.xrq` file that has one TLAS. If its user data is not a model's, it has no masks.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
-        Ok(Self::load_with(path.as_ref())?.0)
-    }
-
-    /// As `load`, with the words that `save_with` attached.
-    pub(crate) fn load_with(path: &Path) -> Result<(Self, Vec<u32>), FileError> {
-        Self::from_archive(Archive::load(path)?)
-            .map_err(|cause| FileError::Archive { path: path.to_owned(), cause })
-    }
-
-    /// As [`load`](Self::load), for a file in memory.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ArchiveError> {
-        Ok(Self::from_archive(Archive::from_bytes(bytes)?)?.0)
-    }
-
-    fn from_archive(archive: Archive) -> Result<(Self, Vec<u32>), ArchiveError> {
-        let Archive { blases, tlases, mut merged, user_data } = archive;
-        let malformed = |fault| ArchiveError::Malformed { fault };
-        let [(instances, tlas_options)] =
-            tlases.try_into().map_err(|_| malformed("a model must have exactly one TLAS"))?;
-        let mut model = Self {
-            blases,
-            instances,
-            tlas_options,
-            merged: merged.remove(&0),
-            alpha: AlphaTable::default(),
-            camera: None,
-            origin: DVec3::ZERO,
-        };
-        let (attachment, user_data) = match &user_data[..] {
-            [ATTACHMENT_TAG, count, words @ ..] => words
-                .split_at_checked(*count as usize)
-                .ok_or_else(|| malformed("the attachment is incomplete"))?,
-            words => (&[][..], words),
-        };
-        if let [TAG, words @ ..] = user_data {
-            let (view, alpha) = words
-                .split_first_chunk::<16>()
-                .filter(|(_, alpha)| !alpha.is_empty())
-                .ok_or_else(|| malformed("the model's view is incomplete"))?;
-            let [x0, x1, y0, y1, z0, z1, camera @ ..] = *view;
-            let join =
-                |[low, high]: [u32; 2]| f64::from_bits(u64::from(low) | (u64::from(high) << 32));
-            model.origin = [[x0, x1], [y0, y1], [z0, z1]].map(join).into();
-            model.camera = (camera != [0; 10]).then(|| bytemuck::cast(camera));
-            model.alpha.words = alpha.to_vec();
-        }
-        let model = model
-            .with_masks_in_trees(false)
-            .map_err(|_| malformed("the model's masks are too large for its trees"))?;
-        Ok((model, attachment.to_vec()))
     }
 }

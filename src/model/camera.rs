@@ -6,6 +6,27 @@ use glam::{Vec2, Vec3};
 use crate::cpu::Tracer;
 use crate::{Aabb, Ray, TraceOptions};
 
+/// The axis that points up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each is its axis")]
+pub enum Up {
+    X,
+    #[default]
+    Y,
+    Z,
+}
+
+impl Up {
+    /// The unit vectors to the right, up and toward the usual viewer.
+    pub fn axes(self) -> [Vec3; 3] {
+        match self {
+            Self::X => [Vec3::Z, Vec3::X, Vec3::Y],
+            Self::Y => [Vec3::X, Vec3::Y, Vec3::Z],
+            Self::Z => [Vec3::X, Vec3::Z, -Vec3::Y],
+        }
+    }
+}
+
 /// A pinhole camera.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -27,12 +48,24 @@ impl Camera {
         Self { eye, forward: target - eye, up: Vec3::Y, fov_degrees: 40.0 }
     }
 
-    /// A camera that sees all of `bounds`, from the front right and above.
+    /// A camera that sees all of `bounds` in any picture that is no taller than wide, with y up.
     pub fn framing(bounds: Aabb) -> Self {
-        let radius =
-            if bounds.is_empty() { 1.0 } else { bounds.extent().as_dvec3().length() as f32 * 0.5 };
-        let back = Vec3::new(0.45, 0.35, 1.0).normalize();
-        Self { forward: -back, ..Self::looking(bounds.centre() + back * radius * 2.7, Vec3::ZERO) }
+        Self::fitting(bounds, Up::Y, 40.0, 1.0)
+    }
+
+    /// A camera at the front right and above, that just sees all of `bounds` in a picture whose width is
+    /// `aspect` times its height.
+    pub fn fitting(bounds: Aabb, up: Up, fov_degrees: f32, aspect: f32) -> Self {
+        let [right, up, front] = up.axes();
+        let back = (0.45 * right + 0.35 * up + front).normalize();
+        let camera = Self { eye: bounds.centre(), forward: -back, up, fov_degrees };
+        let [right, up, _] = camera.axes();
+        let half = if bounds.is_empty() { Vec3::ONE } else { bounds.extent() * 0.5 };
+        let slope = 0.92 * (fov_degrees.to_radians() * 0.5).tan();
+        // How far back each side of the view must start to clear the box.
+        let sides = [right / aspect, -right / aspect, up, -up]
+            .map(|side| (back + side / slope).abs().dot(half));
+        Self { eye: camera.eye + back * sides.into_iter().fold(0.0, f32::max), ..camera }
     }
 
     /// The unit vectors to the right, up and forward.

@@ -5,11 +5,14 @@ mod built;
 mod camera;
 mod origin;
 pub(crate) mod precise;
+mod saved;
+mod shading;
 
 pub use alpha::AlphaTable;
 pub use built::{BuiltModel, ModelError};
-pub use camera::Camera;
+pub use camera::{Camera, Up};
 use glam::{Affine3A, DVec3, Vec3};
+pub use shading::{ColourImage, Shading};
 
 pub use crate::{AlphaImage, AlphaMask, Wrap};
 
@@ -29,6 +32,14 @@ pub struct Model {
     pub origin: DVec3,
     /// How many points and lines the file held. They cannot be hit and are left out.
     pub skipped_points_and_lines: u64,
+    /// Which way is up, as far as the kind of file tells. Nothing is turned.
+    pub up: Up,
+    /// The images that [`Shading::texture`] refers to.
+    pub textures: Vec<ColourImage>,
+    /// What could not be read and did not stop the loading, each as a line that names the item and the cause.
+    pub omissions: Vec<String>,
+    /// The other files that the scene's file names, whether or not they were read, relative to its folder.
+    pub companions: Vec<std::path::PathBuf>,
 }
 
 /// Geometries that are placed together.
@@ -47,6 +58,17 @@ pub struct Part {
     pub triangles: Vec<[u32; 3]>,
     /// Where the triangles have holes. Without it they are opaque.
     pub mask: Option<AlphaMask>,
+    /// Whether a ray's face culling passes it over.
+    pub two_sided: bool,
+    /// What a renderer needs of it. A file gives this only when asked to.
+    pub shading: Option<Shading>,
+}
+
+impl Part {
+    /// Opaque, one-sided triangles.
+    pub fn new(positions: Vec<Vec3>, triangles: Vec<[u32; 3]>) -> Self {
+        Self { positions, triangles, ..Self::default() }
+    }
 }
 
 /// One use of a mesh.

@@ -2,23 +2,24 @@
 
 use glam::{DAffine3, DVec3};
 
-use super::{AlphaImage, AlphaMask, Model, ModelError};
+use super::{Model, ModelError, Part};
 
 #[derive(Default)]
 pub(crate) struct PreciseModel {
     pub meshes: Vec<Vec<PrecisePart>>,
     /// An index into `meshes`, and the transform to the file's world space.
     pub placements: Vec<(usize, DAffine3)>,
-    pub images: Vec<AlphaImage>,
     pub camera: Option<PreciseCamera>,
     pub skipped: Skipped,
+    /// All that has no coordinates.
+    pub rest: Model,
 }
 
 impl PreciseModel {
     /// The scene of a format that has no hierarchy.
     pub fn single(positions: Vec<DVec3>, triangles: Vec<[u32; 3]>, skipped: Skipped) -> Self {
         Self {
-            meshes: vec![vec![PrecisePart { positions, triangles, mask: None }]],
+            meshes: vec![vec![PrecisePart { positions, rest: Part::new(Vec::new(), triangles) }]],
             placements: vec![(0, DAffine3::IDENTITY)],
             skipped,
             ..Self::default()
@@ -26,12 +27,11 @@ impl PreciseModel {
     }
 }
 
-/// Every index in `triangles` is within `positions`.
 #[derive(Default)]
 pub(crate) struct PrecisePart {
     pub positions: Vec<DVec3>,
-    pub triangles: Vec<[u32; 3]>,
-    pub mask: Option<AlphaMask>,
+    /// All but the positions. Every index of its triangles is within those.
+    pub rest: Part,
 }
 
 /// It looks down its own -z, with +y up.

@@ -85,6 +85,7 @@ fn constants() -> Result<String, std::fmt::Error> {
         ("GEOMETRY_MASK", PrimitiveInfo::GEOMETRY_MASK),
         ("OPAQUE", PrimitiveInfo::OPAQUE),
         ("INACTIVE", PrimitiveInfo::INACTIVE),
+        ("TWO_SIDED", PrimitiveInfo::TWO_SIDED),
         ("GROUPS_ACROSS", super::update::GROUPS_ACROSS),
         ("COLLECTED", super::update::COLLECTED),
         ("LEAVES_IN_16", crate::scene::on_gpu::LEAVES_IN_16),

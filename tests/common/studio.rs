@@ -167,7 +167,11 @@ impl Studio {
             xrq::uniform_buffer(&gpu.device, &job).unwrap(),
             gpu.zeroed::<Vec4>((width * height) as usize),
         );
-        let others = [job.as_entire_binding(), sums.as_entire_binding(), wgpu::BindingResource::TextureView(&self.gbuffer.depth)];
+        let others = [
+            job.as_entire_binding(),
+            sums.as_entire_binding(),
+            wgpu::BindingResource::TextureView(&self.gbuffer.depth),
+        ];
         let group =
             self.scene.bind_group(&shader, &pipeline.get_bind_group_layout(0), others).unwrap();
         for _ in 0..samples {

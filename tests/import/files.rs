@@ -81,5 +81,8 @@ fn files_in_memory_load_as_those_on_a_disk() {
     let fetch = |path: &std::path::Path| {
         Ok(files.iter().find(|file| path == std::path::Path::new(file.0)).unwrap().1.clone())
     };
-    assert_eq!(import::load_with("site/a.gltf", fetch).unwrap(), expected);
+    assert_eq!(
+        import::load_with("site/a.gltf", fetch).unwrap(),
+        Model { companions: vec!["data/a b.bin".into()], ..expected }
+    );
 }

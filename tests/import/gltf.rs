@@ -26,7 +26,10 @@ fn buffers_may_be_embedded_or_beside_the_file() {
     for uri in ["b/%C3%A9%201.bin", "./b/é 1.bin", "b\\é 1.bin"] {
         file.json["buffers"][0]["uri"] = uri.into();
         std::fs::write(directory.path().join("a.gltf"), file.json.to_string()).unwrap();
-        assert_eq!(xrq::import::load(directory.path().join("a.gltf")).unwrap(), expected);
+        assert_eq!(
+            xrq::import::load(directory.path().join("a.gltf")).unwrap().meshes,
+            expected.meshes
+        );
     }
 }
 

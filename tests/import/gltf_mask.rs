@@ -5,6 +5,7 @@ use std::io::Cursor;
 use glam::Vec2;
 use image::{GrayAlphaImage, ImageFormat};
 use serde_json::json;
+use xrq::import::ImportOptions;
 use xrq::model::{AlphaImage, Wrap};
 
 use crate::files::assert_refused;
@@ -64,8 +65,35 @@ fn only_a_mask_needs_its_image() {
     assert_refused(file.try_load(), "image 0, \"missing.ktx2\"");
     file.json["textures"][1] = json!({"extensions": {"KHR_texture_basisu": {"source": 0}}});
     assert_refused(file.try_load(), "KHR_texture_basisu is not supported");
+    let solid = GltfFile::triangle().load().meshes;
+    assert_eq!(
+        ImportOptions::default()
+            .with_opaque(true)
+            .load_with("a.glb", |_| Ok(file.glb()))
+            .unwrap()
+            .meshes,
+        solid
+    );
     file.json["materials"][0]["alphaMode"] = "BLEND".into();
-    assert_eq!(file.load(), GltfFile::triangle().load());
+    let blended = file.load();
+    assert_eq!(blended.meshes, solid);
+    assert_eq!(
+        blended.omissions,
+        ["material 0 is left opaque: texture 1: KHR_texture_basisu is not supported"]
+    );
+}
+
+#[test]
+fn a_mask_may_be_webp() {
+    let (mut file, mut webp) = (masked(1, vec![0, 0]), Cursor::new(Vec::new()));
+    GrayAlphaImage::from_raw(2, 1, vec![9, 10, 9, 200])
+        .unwrap()
+        .write_to(&mut webp, ImageFormat::WebP)
+        .unwrap();
+    file.json["images"][1]["bufferView"] = file.view(webp.get_ref()).into();
+    file.json["extensionsRequired"] = json!(["EXT_texture_webp"]);
+    file.json["textures"][1] = json!({"extensions": {"EXT_texture_webp": {"source": 1}}});
+    assert_eq!(file.load().images[0].texels, [10, 200]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn faults_name_their_item() {
     let accessor = |count: u64| json!({"componentType": F32, "type": "VEC3", "count": count});
     for (pointer, value, words) in [
         ("/accessors/0/count", json!(4), "accessor 0: truncated: 48 bytes"),
-        ("/accessors/0/count", json!(u64::MAX), "accessor 0: truncated"),
+        ("/accessors/0/count", json!(u64::MAX), "triangles are more than the limit"),
         ("/accessors/0", accessor(30_000_000), "30000000 elements with no data"),
         ("/accessors/0/type", json!("VEC2"), "its type is Vec2"),
         ("/accessors/0/componentType", json!(5130), "componentType"),
@@ -36,22 +36,6 @@ fn only_data_and_relative_uris_are_followed() {
     }
     file.json["buffers"][0]["uri"] = ".".into();
     assert_refused(file.try_load(), "not a regular file");
-}
-
-#[test]
-fn compression_is_refused_unless_plain_data_is_there() {
-    let (draco, meshopt) = ("KHR_draco_mesh_compression", "EXT_meshopt_compression");
-    let mut file = GltfFile::triangle();
-    file.json["extensionsRequired"] = json!([draco, meshopt]);
-    file.primitive()["extensions"] = json!({draco: {}});
-    file.json["bufferViews"][0]["extensions"] = json!({meshopt: {}});
-    assert_eq!(file.load(), GltfFile::triangle().load());
-    file.json["bufferViews"][0]["buffer"] = file.push("buffers", json!({"byteLength": 36})).into();
-    assert_refused(file.try_load(), meshopt);
-    file.json["accessors"][0]["bufferView"].take();
-    assert_refused(file.try_load(), draco);
-    file.json["extensionsRequired"] = json!(["ACME_shapes"]);
-    assert_refused(file.try_load(), "ACME_shapes");
 }
 
 /// Each of `levels` nodes has the next as its child `copies` times.

@@ -2,7 +2,10 @@
 
 #![cfg(feature = "import")]
 
+mod allocations;
+mod as_viewed;
 mod assimp;
+mod compressed;
 mod files;
 mod gltf;
 mod gltf_file;
@@ -11,7 +14,10 @@ mod gltf_refusals;
 mod npy;
 mod obj;
 mod ply;
+#[path = "../common/samples.rs"]
+mod samples;
 #[path = "../common/skip.rs"]
 mod skip;
 mod stl;
 mod survey;
+mod tables;

@@ -84,12 +84,12 @@ fn the_origin_is_subtracted_before_rounding() {
 #[test]
 fn wrong_arrays_are_refused_at_open() {
     for (dtype, shape, words) in [
-        ("'<i4'", &[2, 6][..], "'<i4'"),
-        ("'<f2'", &[2, 6], "'<f2'"),
+        ("'<c8'", &[1, 6][..], "'<c8'"),
+        ("'|b1'", &[2, 6], "'|b1'"),
         ("[('a', '<f4')]", &[2, 6], "structured"),
         ("'<f4'", &[6, 2], "[6, 2]"),
         ("'<f4'", &[], "6 or 8"),
-        ("'<f4'", &[3, 6], "72 bytes of rays are needed, but there are only 48"),
+        ("'<f4'", &[3, 6], "72 bytes of numbers are needed, but there are only 48"),
         ("'<f4'", &[1 << 40, 1 << 40, 6], "truncated"),
     ] {
         assert_refused(open(dtype, "C", shape, &[0; 48]), words);

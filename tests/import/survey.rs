@@ -2,7 +2,10 @@
 
 use glam::{DVec3, Vec3};
 use serde_json::json;
+use xrq::batch::{Engine, Raycaster, RaycasterOptions};
+use xrq::{Hit, HitPoint, RayFlags};
 
+use crate::as_viewed::hit;
 use crate::files::{assert_near, load, triangles};
 use crate::gltf_file::*;
 
@@ -106,4 +109,65 @@ fn what_cannot_be_hit_does_not_anchor_a_far_model() {
         {"mesh": 0, "translation": TERRAIN[0]},
     ]);
     assert_near(file.load().origin, TERRAIN[0], 2.0);
+}
+
+#[test]
+fn a_stray_triangle_at_zero_costs_the_bulk_nothing() {
+    let (x, y) = (512345.67, 5412345.89);
+    let height = |dx: f64, dy: f64| 100.0 + 0.9 * dx + 0.7 * dy;
+    let corners = [[0.0, 0.0], [20.0, 0.0], [20.0, 20.0], [0.0, 20.0]]
+        .map(|[dx, dy]| format!("v {} {} {}\n", x + dx, y + dy, height(dx, dy)));
+    for faces in ["f 5 6 7\nf 1 2 3 4", "f 1 2 3\nf 5 6 7"] {
+        let model =
+            load("a.obj", format!("{}v 0 0 0\nv 1 0 0\nv 0 1 0\n{faces}", corners.concat()));
+        assert_eq!(model.up, xrq::model::Up::Z);
+        let found = hit(model, [x + 12.345, y + 6.789, 130.0, 0.0, 0.0, -1.0], RayFlags::empty());
+        assert!((130.0 - f64::from(found.t) - height(12.345, 6.789)).abs() < 1e-5, "{found:?}");
+    }
+}
+
+#[test]
+fn a_model_that_single_precision_holds_well_keeps_its_coordinates() {
+    for x in [20.0, 20.1, 1000.0] {
+        let model = load("a.obj", format!("v {x} 0 0\nv {} 0 0\nv {x} 1 1\nf 1 2 3", x + 1.0));
+        assert_eq!(
+            (model.origin, model.meshes[0].parts[0].positions[0].x),
+            (DVec3::ZERO, x as f32)
+        );
+    }
+}
+
+#[test]
+fn a_ray_from_very_far_meets_the_face_that_it_aims_at() {
+    let corners =
+        (0..8).map(|i| format!("v {} {} {}\n", i & 1, (i >> 1) & 1, i >> 2)).collect::<String>();
+    let cube =
+        load("a.obj", corners + "f 1 3 4 2\nf 5 6 8 7\nf 1 2 6 5\nf 3 7 8 4\nf 1 5 7 3\nf 2 4 8 6");
+    let mut raycaster =
+        Raycaster::new(cube, &RaycasterOptions::default().with_engine(Engine::Cpu)).unwrap();
+    let (target, way) = (DVec3::new(0.99, 0.3, 1.0), DVec3::new(0.6, 0.1, 0.5).normalize());
+    for distance in [10.0, 1e7, 1e9, 1.5e11] {
+        let [[x, y, z], [i, j, k]] = [target + way * distance, -way].map(Into::<[f64; 3]>::into);
+        let rays = [
+            [0.0, f64::INFINITY],
+            [0.0, distance - 0.01],
+            [distance + 0.01, distance + 9.0],
+            [0.0, 1.0],
+        ]
+        .map(|[near, far]| [x, y, z, i, j, k, near, far]);
+        let (mut hits, mut points) = ([Hit::MISS; 4], [HitPoint::NONE; 4]);
+        raycaster.trace(&rays, &Default::default(), &mut hits).unwrap();
+        raycaster.points(&rays, &hits, &mut points).unwrap();
+        assert_eq!(
+            hits.map(|hit| (hit.status, hit.front_face)),
+            [(1, 1), (0, 0), (1, 0), (0, 0)],
+            "{distance}"
+        );
+        assert!(
+            (f64::from(hits[0].t) / distance - 1.0).abs() < 1e-6
+                && points[0].normal == Vec3::Z
+                && points[1].position.is_nan()
+        );
+        assert_near(points[0].position, target, 1e-4);
+    }
 }

@@ -14,7 +14,7 @@ fn model(positions: Vec<Vec3>, transforms: impl IntoIterator<Item = Affine3A>) -
     let triangles =
         (0..positions.len() as u32 / 3).map(|i| [3 * i, 3 * i + 1, 3 * i + 2]).collect();
     Model {
-        meshes: vec![Mesh { parts: vec![Part { positions, triangles, mask: None }] }],
+        meshes: vec![Mesh { parts: vec![Part { positions, triangles, ..Part::default() }] }],
         placements: transforms
             .into_iter()
             .map(|transform| Placement { mesh: 0, transform })

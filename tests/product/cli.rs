@@ -8,7 +8,7 @@ use xrq::{BuildOptions, Hit, HitStatus};
 
 use crate::rig::{holed_model, layers};
 
-const BACKENDS: [&str; 3] = ["--backend software", "--backend cpu", "--backend best"];
+pub const BACKENDS: [&str; 3] = ["--backend software", "--backend cpu", "--backend best"];
 const MISS: f32 = f32::INFINITY;
 
 /// A floor, and a smaller square above it.
@@ -16,10 +16,10 @@ const TABLE: &str = "v -9 0 -9\nv -9 0 9\nv 9 0 9\nv 9 0 -9\nv -1 1 -1\nv -1 1 1
     f 1 2 3 4\nf 5 6 7 8\n";
 
 /// A directory that holds `table.obj`, `holed.xrq` and `rays.npy`.
-struct Desk(TempDir);
+pub struct Desk(TempDir);
 
 impl Desk {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let desk = Self(tempfile::tempdir().unwrap());
         desk.write("table.obj", TABLE);
         let holed = holed_model().build(&BuildOptions::default()).unwrap();
@@ -30,15 +30,15 @@ impl Desk {
         desk
     }
 
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::write(self.0.path().join(name), contents).unwrap();
     }
 
-    fn read(&self, name: &str) -> Vec<u8> {
+    pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.0.path().join(name)).unwrap()
     }
 
-    fn write_rays(&self, shape: &str, values: &[f64]) {
+    pub fn write_rays(&self, shape: &str, values: &[f64]) {
         let header = format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({shape}), }}");
         let mut bytes = [b"\x93NUMPY\x01\0\x76\0", format!("{header:117}\n").as_bytes()].concat();
         bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
@@ -46,18 +46,22 @@ impl Desk {
     }
 
     /// Words of the form `NAME=value` set the environment.
-    fn run(&self, line: &str) -> Output {
+    pub fn command(&self, line: &str) -> Command {
         let words = || line.split_whitespace();
-        Command::new(env!("CARGO_BIN_EXE_xrq"))
+        let mut command = Command::new(env!("CARGO_BIN_EXE_xrq"));
+        command
             .current_dir(&self.0)
             .envs(words().filter_map(|word| word.split_once('=')))
-            .args(words().filter(|word| !word.contains('=')))
-            .output()
-            .unwrap()
+            .args(words().filter(|word| !word.contains('=')));
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Output {
+        self.command(line).output().unwrap()
     }
 
     /// Standard output, of a command that must succeed.
-    fn succeed(&self, line: &str) -> String {
+    pub fn succeed(&self, line: &str) -> String {
         let Output { status, stdout, stderr } = self.run(line);
         let stdout = String::from_utf8(stdout).unwrap();
         assert!(status.success(), "{line}: {stdout}{}", String::from_utf8_lossy(&stderr));
@@ -65,7 +69,7 @@ impl Desk {
     }
 
     /// The command must fail with all of `words`, and leave the directory as it was.
-    fn fail(&self, line: &str, words: &[&str]) {
+    pub fn fail(&self, line: &str, words: &[&str]) {
         self.write("out", "precious");
         let count = || fs::read_dir(&self.0).unwrap().count();
         let before = count();
@@ -85,11 +89,11 @@ impl Desk {
         (header.shape().to_vec(), bytemuck::pod_collect_to_vec(rest))
     }
 
-    fn depths(&self, arguments: &str) -> Vec<f32> {
+    pub fn depths(&self, arguments: &str) -> Vec<f32> {
         self.trace(arguments).1.iter().map(|hit| hit.t).collect()
     }
 
-    fn render(&self, arguments: &str) -> image::GrayImage {
+    pub fn render(&self, arguments: &str) -> image::GrayImage {
         self.succeed(&format!("render {arguments} --out a.png"));
         image::load_from_memory(&self.read("a.png")).unwrap().to_luma8()
     }
@@ -178,7 +182,7 @@ fn survey_terrain_keeps_its_millimetres() {
     // The camera is given in the file's coordinates too.
     let view = "--eye 512395,4012395,1000 --target 512395,4012396,850 --fov 10";
     let picture = desk.render(&format!("slope.xrq {view} --size 4x4 --samples 4 --backend cpu"));
-    assert!(picture.iter().all(|grey| (230..250).contains(grey)), "{picture:?}");
+    assert!(picture.iter().all(|grey| (185..205).contains(grey)), "{picture:?}");
 }
 
 #[test]

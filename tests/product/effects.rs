@@ -42,7 +42,7 @@ fn model(parts: impl IntoIterator<Item = Part>) -> Model {
 fn card(centre: Vec3, [x, z]: [f32; 2]) -> Part {
     let positions =
         [[-x, -z], [-x, z], [x, z], [x, -z]].map(|[x, z]| centre + vec3(x, 0.0, z)).to_vec();
-    Part { positions, triangles: vec![[0, 1, 2], [0, 2, 3]], mask: None }
+    Part { positions, triangles: vec![[0, 1, 2], [0, 2, 3]], ..Part::default() }
 }
 
 fn ground() -> Part {
@@ -63,7 +63,7 @@ fn ball(centre: Vec3, rings: u32) -> Part {
     Part {
         positions: (0..row * (rings + 1)).map(point).collect(),
         triangles: triangles.collect(),
-        mask: None,
+        ..Part::default()
     }
 }
 
@@ -232,6 +232,7 @@ fn an_old_shadow_is_gone_within_four_frames() {
     let cases = [
         ("a soft shadow", card(Vec3::Y * 10.0, [1.0; 2]), 0.05),
         ("a faint one", card(Vec3::Y * 10.0, [0.5; 2]), 0.1),
+        ("a small one", card(Vec3::Y * 10.0, [0.1; 2]), 0.015),
         ("a thin one", card(Vec3::Y * 10.0, [0.04, 2.0]), 0.002),
         ("occlusion", ball(Vec3::Y * 1.1, 8), 0.02),
     ];
@@ -262,6 +263,92 @@ fn a_shadow_that_keeps_moving_leaves_no_trail() {
         let error = error(&studio.film([shot])[0], &studio.converged(&shot, 128)[0]);
         assert!(error < 0.045, "{radius}, {speed}: {error}");
     }
+}
+
+#[test]
+fn the_edge_of_a_turning_spot_is_exact() {
+    let mut studio = studio(model([ground()]), Settings::new(SIZE));
+    let (shot, lamp) = (Shot::new(looking_down(EYE), Vec3::Y, 0.0, 1.0), Vec3::Y * 3.0);
+    for frame in 0..8 {
+        let axis = Quat::from_rotation_z(0.02 * frame as f32) * -Vec3::Y;
+        let masks = studio.draw_with(&shot, |effects, encoder, scene, frame| {
+            effects
+                .record(
+                    encoder,
+                    scene,
+                    &Frame { lights: &[Light::spot(lamp, 0.2, 9.0, axis, 0.5)], ..frame },
+                )
+                .unwrap()
+        });
+        let truth =
+            on_ground(shot.world_to_clip, SIZE, |point| match (point - lamp).angle_between(axis) {
+                0.499..0.501 => f32::NAN,
+                angle => f32::from(angle < 0.5),
+            });
+        assert_eq!(worst(&studio.read(&masks.shadows, 0), &truth), 0.0);
+    }
+}
+
+#[test]
+fn what_is_not_drawn_is_not_taken_for_the_surface() {
+    // A pane lies just over the floor, and a far card makes the scene vast.
+    let parts = [
+        ground(),
+        card(Vec3::Y * 0.05, [9.0; 2]),
+        card(Vec3::Y * 0.02, [1.5; 2]),
+        card(Vec3::X * 1e5, [1.0; 2]),
+    ];
+    let mut studio = studio(model(parts), Settings::new(SIZE));
+    studio.scene.set_mask(studio.tlas, 1, 0b10).unwrap();
+    studio.model.placements.truncate(1);
+    let shot = Shot::new(looking_down(EYE), Vec3::Y, 0.0, 1.0);
+    let masks = studio.draw_with(&shot, |effects, encoder, scene, frame| {
+        effects
+            .record(encoder, scene, &Frame { lights: &[shot.light().with_mask(0b01)], ..frame })
+            .unwrap()
+    });
+    let truth = on_ground(shot.world_to_clip, SIZE, |point| under_square(point, 0.01));
+    assert_eq!(worst(&studio.read(&masks.shadows, 0), &truth), 0.0);
+}
+
+#[test]
+fn at_half_resolution_thin_things_against_the_sky_keep_their_shadow() {
+    let wires = (-8..8).map(|i| card(Vec3::X * 0.37 * i as f32, [0.025, 2.0]));
+    let mut studio =
+        studio(model(wires.chain([card(Vec3::Y * 20.0, [9.0; 2])])), Settings::new(SIZE));
+    let shot =
+        Shot { resolution: Resolution::Half, ..Shot::new(looking_down(EYE), Vec3::Y, 0.0, 1.0) };
+    assert_eq!(worst(&studio.film([shot])[0], &studio.converged(&shot, 1)[0]), 0.0);
+}
+
+#[test]
+fn a_layered_texture_needs_its_layer_named() {
+    let mut studio = studio(roofed(), Settings::new(SIZE));
+    let like = studio.gbuffer.depth.texture();
+    let layered = studio.gpu.device.create_texture(&wgpu::TextureDescriptor {
+        label: None,
+        size: wgpu::Extent3d { depth_or_array_layers: 2, ..like.size() },
+        mip_level_count: 2,
+        sample_count: 1,
+        dimension: like.dimension(),
+        format: TextureFormat::Depth24PlusStencil8,
+        usage: like.usage(),
+        view_formats: &[],
+        #[cfg(feature = "wgpu-31")]
+        texture_binding_view_dimension: None,
+    });
+    let depth = &layered.create_view(&Default::default());
+    studio.draw_with(
+        &Shot::new(looking_down(EYE), Vec3::Y, 0.0, 1.0),
+        |effects, encoder, scene, frame| {
+            for (layer, is_good) in [(None, false), (Some(1), true), (Some(2), false)] {
+                assert_eq!(
+                    effects.record(encoder, scene, &Frame { depth, layer, ..frame }).is_ok(),
+                    is_good
+                );
+            }
+        },
+    );
 }
 
 #[test]

@@ -9,6 +9,8 @@ mod browser;
 mod chromium;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod cli_files;
 mod compose;
 mod deforming;
 mod device;

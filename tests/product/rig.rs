@@ -140,10 +140,14 @@ pub fn holed_model() -> Model {
         wrap: [Wrap::Clamp; 2],
         nearest: true,
     };
-    let holed =
-        Part { positions: corners_at(1.).to_vec(), triangles: vec![[0, 1, 2]], mask: Some(mask) };
+    let holed = Part {
+        positions: corners_at(1.).to_vec(),
+        triangles: vec![[0, 1, 2]],
+        mask: Some(mask),
+        ..Part::default()
+    };
     let positions = [corners_at(2.), corners_at(3.)].concat();
-    let whole = Part { positions, triangles: vec![[0, 2, 1], [3, 4, 5]], mask: None };
+    let whole = Part { positions, triangles: vec![[0, 2, 1], [3, 4, 5]], ..Part::default() };
     Model {
         meshes: vec![Mesh { parts: vec![holed, whole] }],
         placements: vec![Placement { mesh: 0, transform: Affine3A::IDENTITY }],

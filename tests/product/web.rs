@@ -5,13 +5,16 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use xrq::glam::{Vec2, Vec3};
 use xrq::model::{BuiltModel, Camera, Model};
 use xrq::{BuildOptions, Hit, HitStatus, Ray, TraceOptions};
 
 use crate::chromium::{self, Site};
 use crate::rig::{VARIANTS, assert_same};
+
+#[path = "../common/samples.rs"]
+mod samples;
 
 /// Not a multiple of the workgroup's size.
 const SIZE: [u32; 2] = [75, 42];
@@ -142,8 +145,28 @@ fn hills() -> (Site, BuiltModel) {
 #[test]
 #[ignore = "it needs what `make web` builds, and `.ci/web` runs it"]
 fn the_web_example_hits_what_the_cpu_does_with_every_variant_and_dropped_files() {
-    let (files, hills) = hills();
+    let (mut files, hills) = hills();
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/import/compressed");
+    let mut compressed = ["draco-edgebreaker.glb", "gltfpack-khr.glb"]
+        .map(|name| (name, fixtures.join(name)))
+        .to_vec();
+    compressed.extend(
+        samples::folder()
+            .iter()
+            .flat_map(|folder| samples::COUNTS.map(|(name, _)| (name, folder.join(name)))),
+    );
+    files.extend(
+        compressed.iter().map(|(name, path)| ((*name).to_owned(), fs::read(path).unwrap())),
+    );
+    files.insert(
+        "compressed.json".to_owned(),
+        Value::from_iter(compressed.iter().map(|file| file.0)).to_string().into(),
+    );
     let steps = drive("orbit", files);
+    for (name, path) in compressed {
+        let model = xrq::import::load(path).unwrap().build(&BuildOptions::default()).unwrap();
+        assert_eq!(steps[name].status, format!("Coherent: {} triangles", model.triangle_count()));
+    }
     let built_in = Model::built_in().build(&BuildOptions::default()).unwrap();
     let (scene, tlas) = hills.to_scene().unwrap();
     let framing = Camera::framing(scene.bounds(tlas).unwrap());

@@ -64,7 +64,7 @@ export function readXrq(buffer, header) {
     scene: words.subarray(HEADER_WORDS, end),
     tlas: words[3],
     bounds: new Float32Array(buffer, 16, 6),
-    camera: camera.some((word) => word !== 0) ? new Float32Array(camera.buffer) : undefined,
+    camera: camera[9] !== 0 ? new Float32Array(camera.buffer) : undefined,
     origin: new Float64Array(user.slice(1, 7).buffer),
   };
 }

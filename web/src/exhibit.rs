@@ -22,6 +22,7 @@ pub struct Exhibit {
     pub(crate) camera: Camera,
     /// The point that the camera turns about.
     target: Vec3,
+    up: Vec3,
     pub(crate) lamp: Vec3,
     /// The first distance to the target, which sets the scale of the lighting.
     pub(crate) distance: f32,
@@ -67,7 +68,7 @@ impl Exhibit {
     fn new(built: BuiltModel) -> Result<Self, JsError> {
         let (scene, tlas) = built.to_scene()?;
         let (tracer, bounds) = (scene.cpu_tracer(tlas)?, scene.bounds(tlas)?);
-        let camera = built.camera.unwrap_or(Camera::framing(bounds));
+        let camera = built.camera.unwrap_or(Camera::fitting(bounds, built.up, 40.0, 1.0));
         let distance = match built.camera {
             Some(camera) => camera.focus_distance(&tracer),
             None => camera.eye.distance(bounds.centre()),
@@ -76,6 +77,7 @@ impl Exhibit {
             summary: format!("{} triangles", built.triangle_count()),
             lamp: camera.key_light(&tracer),
             target: camera.eye + camera.axes()[2] * distance,
+            up: built.up.axes()[1],
             scene,
             tlas,
             camera,
@@ -100,10 +102,10 @@ impl Exhibit {
     pub(crate) fn orbit(&mut self, angles: Vec2, zoom: f32) {
         let (back, [right, ..]) = (self.camera.eye - self.target, self.camera.axes());
         // It stops short of the poles.
-        let from_top = back.angle_between(Vec3::Y);
+        let from_top = back.angle_between(self.up);
         let rise = (from_top - angles.y).clamp(0.05, PI - 0.05) - from_top;
-        let turn = Quat::from_rotation_y(angles.x) * Quat::from_axis_angle(right, rise);
+        let turn = Quat::from_axis_angle(self.up, angles.x) * Quat::from_axis_angle(right, rise);
         let eye = self.target + turn * back * zoom;
-        self.camera = Camera { eye, forward: self.target - eye, up: Vec3::Y, ..self.camera };
+        self.camera = Camera { eye, forward: self.target - eye, up: self.up, ..self.camera };
     }
 }

@@ -53,6 +53,11 @@ report(async function* () {
     choose(value);
     yield await look(`glb ${value}`);
   }
+  for (const name of await (await fetch("/compressed.json")).json()) {
+    await drop(name);
+    yield await look(name);
+  }
+  await drop("hills.glb");
   canvas.dispatchEvent(new PointerEvent("pointermove", { buttons: 1, movementX: 90, movementY: 30 }));
   canvas.dispatchEvent(new WheelEvent("wheel", { deltaY: -1 }));
   yield await look("orbited");

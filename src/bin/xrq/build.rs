@@ -9,7 +9,7 @@ use xrq::inspect::Capture;
 use xrq::model::BuiltModel;
 
 use crate::load::SceneFile;
-use crate::options::{Builder, check_output};
+use crate::options::{Builder, check_extension, check_output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,19 +21,24 @@ pub struct Arguments {
     /// Which builder makes the trees.
     #[arg(long, value_enum, default_value_t = Builder::Offline)]
     builder: Builder,
+    /// Leave out the alpha masks of a glTF file.
+    #[arg(long)]
+    opaque: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     check_output(&arguments.out, [&*arguments.scene])?;
+    check_extension(&arguments.out, "xrq")?;
     if Contents::names_built_file(&arguments.scene) {
         return rewrite(&arguments.scene, &arguments.out);
     }
-    let file = SceneFile::read(Some(&arguments.scene))?;
+    let file = SceneFile::read(Some(&arguments.scene), arguments.opaque)?;
+    file.check_output(&arguments.out)?;
     let built = file.raycaster(arguments.builder.for_engine(Engine::Cpu))?;
     let (triangles, bytes, time) =
         (built.model().triangle_count(), built.scene().0.size_bytes(), built.build_time());
     built.into_model().save(&arguments.out)?;
-    eprintln!(
+    say!(
         "{}: {triangles} triangles, {bytes} bytes on the GPU, built in {time:.2?}",
         arguments.out.display()
     );
@@ -46,6 +51,6 @@ fn rewrite(path: &Path, out: &Path) -> Result<()> {
         archive if BuiltModel::is_in(&archive) => Capture::load(path)?.save(out)?,
         archive => archive.save(out)?,
     }
-    eprintln!("{}: rewritten in the present format", out.display());
+    say!("{}: rewritten in the present format", out.display());
     Ok(())
 }

@@ -1,5 +1,13 @@
 //! The `xrq` program.
 
+/// As `eprintln!`, which panics if standard error is closed.
+macro_rules! say {
+    ($($arguments:tt)*) => {{
+        use std::io::Write;
+        _ = writeln!(std::io::stderr(), $($arguments)*);
+    }};
+}
+
 mod bench;
 mod build;
 mod doctor;
@@ -27,7 +35,7 @@ use clap::Parser;
 enum Command {
     /// Render a picture.
     Render(render::Arguments),
-    /// Trace the rays of an .npy file, writing one hit for each.
+    /// Trace the rays of an .npy, .npz or .csv file, writing one hit for each.
     Trace(trace::Arguments),
     /// Measure rays per second, beside the driver's own ray tracing where there is one.
     Bench(bench::Arguments),
@@ -42,7 +50,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let command = Command::parse();
+    let has_cpu_backend = matches!(command, Command::Render(_) | Command::Trace(_));
+    let result = match command {
         Command::Render(arguments) => render::run(&arguments),
         Command::Trace(arguments) => trace::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
@@ -54,7 +64,11 @@ fn main() -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            say!(
+                "error: {}",
+                load::explain_limit(&error, has_cpu_backend)
+                    .unwrap_or_else(|| format!("{error:#}"))
+            );
             ExitCode::FAILURE
         }
     }

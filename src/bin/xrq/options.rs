@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use xrq::QueryConfig;
+use xrq::Ray;
 use xrq::batch::{Engine, Raycaster, RaycasterOptions, TreeBuilder};
 use xrq::blocking::Gpu;
 use xrq::glam::{DVec3, Vec3};
 use xrq::limits::MAX_STACK_ENTRIES;
-use xrq::model::Camera;
+use xrq::model::{Camera, Up};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Variant {
@@ -116,6 +117,14 @@ pub struct CameraOptions {
     /// Its vertical field of view [default: the file's, else 40]
     #[arg(long, value_name = "DEGREES")]
     fov: Option<f32>,
+    /// The axis that points up [default: z for STL and for map coordinates, else y]
+    #[arg(long, value_name = "x|y|z", value_parser = axis)]
+    up: Option<Up>,
+}
+
+fn axis(text: &str) -> Result<Up> {
+    let place = ["x", "y", "z"].iter().position(|name| text.eq_ignore_ascii_case(name));
+    Ok([Up::X, Up::Y, Up::Z][place.context("expected x, y or z")?])
 }
 
 fn point(text: &str) -> Result<DVec3> {
@@ -125,29 +134,47 @@ fn point(text: &str) -> Result<DVec3> {
 }
 
 impl CameraOptions {
-    pub fn camera(&self, raycaster: &Raycaster) -> Result<Camera> {
-        let bounds = raycaster.bounds();
-        let mut camera = raycaster.model().camera.unwrap_or_else(|| Camera::framing(bounds));
-        if self.eye.is_some() || self.target.is_some() {
+    /// For a picture of `size`, of the scene that has this `name`.
+    pub fn camera(
+        &self,
+        name: &str,
+        raycaster: &Raycaster,
+        [width, height]: [u32; 2],
+    ) -> Result<Camera> {
+        let (bounds, own, up) =
+            (raycaster.bounds(), raycaster.model().camera, self.up.unwrap_or(raycaster.model().up));
+        let fov_degrees = self.fov.or(own.map(|own| own.fov_degrees)).unwrap_or(40.0);
+        let blame = |is_given: bool| if is_given { String::new() } else { format!("{name}: ") };
+        ensure!(
+            fov_degrees > 0.0 && fov_degrees < 180.0,
+            "{}the field of view must lie between 0 and 180 degrees, and is {fov_degrees}",
+            blame(self.fov.is_some())
+        );
+        let mut camera = own.unwrap_or_else(|| {
+            Camera::fitting(bounds, up, fov_degrees, width as f32 / height as f32)
+        });
+        let is_aimed = self.eye.is_some() || self.target.is_some();
+        if is_aimed {
             let local = |point: Option<DVec3>, default: Vec3| {
                 point.map_or(default, |p| (p - raycaster.origin()).as_vec3())
             };
-            let aimed =
+            camera =
                 Camera::looking(local(self.eye, camera.eye), local(self.target, bounds.centre()));
-            camera = Camera { fov_degrees: camera.fov_degrees, ..aimed };
         }
-        camera.fov_degrees = self.fov.unwrap_or(camera.fov_degrees);
-        let fov = camera.fov_degrees;
+        if is_aimed || self.up.is_some() {
+            camera.up = up.axes()[1];
+        }
         ensure!(
-            fov > 0.0 && fov < 180.0,
-            "the field of view must lie between 0 and 180 degrees, and is {fov}"
+            camera.forward != Vec3::ZERO,
+            "{}the camera's eye and target are the same point",
+            blame(is_aimed)
         );
-        ensure!(camera.forward != Vec3::ZERO, "the camera's eye and target are the same point");
         ensure!(
-            xrq::Ray::new(camera.eye, camera.axes()[2]).is_valid(),
-            "the camera is too far from the scene's origin"
+            Ray::new(camera.eye, camera.axes()[2]).is_valid(),
+            "{}the camera is too far from the scene's origin: place one with `--eye`",
+            blame(self.eye.is_some())
         );
-        Ok(camera)
+        Ok(Camera { fov_degrees, ..camera })
     }
 }
 
@@ -156,5 +183,12 @@ pub fn check_output<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a Path>) 
     let Ok(target) = out.canonicalize() else { return Ok(()) };
     let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|i| i == target));
     ensure!(!is_input, "{}: it is an input, so it cannot be the output", out.display());
+    Ok(())
+}
+
+/// Refuses an output whose extension names another kind of file than is written.
+pub fn check_extension(out: &Path, extension: &str) -> Result<()> {
+    let fits = out.extension().is_none_or(|own| own.eq_ignore_ascii_case(extension));
+    ensure!(fits, "{}: this command writes a .{extension} file", out.display());
     Ok(())
 }

@@ -9,8 +9,8 @@ use xrq::batch::Engine;
 use xrq::limits::MAX_PICTURE_SIDE;
 
 use crate::heat::HeatMap;
-use crate::load::load;
-use crate::options::{CameraOptions, TracerOptions, check_output};
+use crate::load::SceneFile;
+use crate::options::{CameraOptions, TracerOptions};
 use crate::progress::Progress;
 use crate::shading::{Lighting, Mode, Shaded, Shot, shade_on_cpu};
 
@@ -33,6 +33,9 @@ pub struct Arguments {
     /// The steps at the top of the heat scale, so that two pictures compare [default: to suit the picture]
     #[arg(long, value_name = "STEPS", value_parser = clap::value_parser!(u32).range(1..))]
     heat_max: Option<u32>,
+    /// Leave out the alpha masks of a glTF file.
+    #[arg(long)]
+    opaque: bool,
     #[command(flatten)]
     camera: CameraOptions,
     #[command(flatten)]
@@ -55,20 +58,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         *arguments;
     ensure!(heat_max.is_none() || mode == Mode::Heat, "--heat-max needs `--mode heat`");
     let name = || arguments.out.display().to_string();
-    check_output(&arguments.out, arguments.scene.as_deref())?;
     let format = image::ImageFormat::Png;
     let named = image::ImageFormat::from_path(&arguments.out).unwrap_or(format);
     ensure!(named == format, "{}: pictures are written as PNG", name());
     let mut file = AtomicFile::create(&arguments.out).with_context(name)?;
-    let mut raycaster = load(arguments.scene.as_deref(), &arguments.tracer)?;
-    let shot = Shot { camera: arguments.camera.camera(&raycaster)?, size, samples };
+    let scene = SceneFile::read(arguments.scene.as_deref(), arguments.opaque)?;
+    scene.check_output(&arguments.out)?;
+    let mut raycaster = scene.load(&arguments.tracer)?;
+    let shot =
+        Shot { camera: arguments.camera.camera(&scene.name, &raycaster, size)?, size, samples };
 
     let bar = Progress::new("rendering");
     let progress = |fraction| bar.set(fraction);
     let (picture, cut_short) = if mode == Mode::Heat {
         let map = HeatMap::new(&mut raycaster, &shot, progress)?;
         drop(bar);
-        eprintln!("{}", map.summary());
+        say!("{}", map.summary());
         (map.picture(heat_max.unwrap_or_else(|| map.suitable_top())), map.cut_short)
     } else {
         let lighting = Lighting::new(mode, &raycaster, shot.camera);
@@ -79,9 +84,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             }
         }
     };
-    raycaster.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    raycaster.warnings().iter().for_each(|warning| say!("warning: {warning}"));
     if cut_short > 0 {
-        eprintln!(
+        say!(
             "warning: {cut_short} rays were cut short, so some pixels are wrong; `--backend cpu` has no \
              limit on steps"
         );

@@ -52,6 +52,7 @@ pub struct Lighting {
     sky: Vec3,
     ambient: Vec3,
     lamp: Vec3,
+    up: Vec3,
 }
 
 impl Lighting {
@@ -59,7 +60,7 @@ impl Lighting {
         let tracer = raycaster.cpu_tracer();
         let light = camera.key_light(&tracer);
         let [sky, ambient, lamp] = match mode {
-            Mode::Ao => [Vec3::ONE, Vec3::splat(0.02), Vec3::splat(0.85)],
+            Mode::Ao => [Vec3::ONE, Vec3::splat(0.02), Vec3::splat(0.8)],
             Mode::Shadow => [vec3(0.45, 0.62, 0.9), vec3(0.07, 0.09, 0.14), vec3(0.9, 0.8, 0.65)],
             _ => [Vec3::splat(0.01); 3],
         };
@@ -72,6 +73,7 @@ impl Lighting {
             sky,
             ambient,
             lamp,
+            up: camera.up.normalize_or(Vec3::Y),
         }
     }
 }
@@ -161,12 +163,15 @@ pub fn shade_on_cpu(
                 lighting.light + sphere_direction(random) * lighting.light_radius - origin;
             (direction, surface.normal.dot((direction / lighting.occlusion_radius).normalize()))
         } else {
-            (cosine_direction(surface.normal, random) * lighting.occlusion_radius, 1.0)
+            (
+                cosine_direction(surface.normal, random) * lighting.occlusion_radius,
+                0.2 - 0.65 * surface.normal.dot(ray.direction),
+            )
         };
         let ray = Ray { t_max: 1.0, ..Ray::new(origin, direction) };
         let is_lit =
             cosine > 0.0 && trace(ray, RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH.into()).is_none();
-        lighting.ambient * (0.75 + 0.25 * surface.normal.y)
+        lighting.ambient * (0.75 + 0.25 * surface.normal.dot(lighting.up))
             + lighting.lamp * if is_lit { cosine } else { 0.0 }
     };
 

@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use xrq::batch::Warning;
 use xrq::import::npy::{HitWriter, RayReader};
 use xrq::limits::MAX_HITS_PER_RAY;
-use xrq::{Hit, RayFlags, TraceOptions};
+use xrq::{Hit, HitPoint, RayFlags, TraceOptions};
 
-use crate::load::load;
+use crate::load::SceneFile;
 use crate::options::{TracerOptions, check_output};
 use crate::progress::Progress;
 
-const HITS_PER_CHUNK: usize = 1 << 21;
+const HITS_PER_CHUNK: usize = 1 << 20;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Face {
@@ -23,13 +24,25 @@ enum Face {
 pub struct Arguments {
     /// The scene file.
     scene: PathBuf,
-    /// An f32 or f64 array of shape (..., 6): origin and direction; or (..., 8), with tmin and tmax.
-    #[arg(long, value_name = "R.npy")]
-    rays: PathBuf,
-    /// The structured array to write: t, u, v, instance, geometry, primitive, front_face, status
+    /// Rays as .npy, .npz or .csv, of shape (..., 6): origin and direction; (..., 8), with tmin and tmax; or (..., 2, 3).
+    #[arg(long, value_name = "R.npy", required_unless_present = "origins", conflicts_with_all = ["origins", "directions"])]
+    rays: Option<PathBuf>,
+    /// The rays' origins, of shape (..., 3). They broadcast with the directions, as in numpy.
+    #[arg(long, value_name = "O.npy", requires = "directions")]
+    origins: Option<PathBuf>,
+    /// The rays' directions, likewise.
+    #[arg(long, value_name = "D.npy", requires = "origins")]
+    directions: Option<PathBuf>,
+    /// The .npy, .npz or .csv file to write: t, u, v, instance, geometry, primitive, front_face, status
     /// (0 miss, 1 triangle, 2 procedural, 3 invalid ray, 4 cut short) and iterations.
     #[arg(long, value_name = "H.npy")]
     out: PathBuf,
+    /// Add x, y and z: where each hit lies.
+    #[arg(long)]
+    positions: bool,
+    /// Add nx, ny and nz: the unit normal of the front of each hit's triangle.
+    #[arg(long)]
+    normals: bool,
     /// Stop at the first hit found, which need not be the nearest.
     #[arg(long, conflicts_with = "hits")]
     any: bool,
@@ -50,11 +63,22 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    check_output(&arguments.out, [&*arguments.scene, &arguments.rays])?;
-    let mut rays = RayReader::open(&arguments.rays)?;
+    let inputs = [&arguments.rays, &arguments.origins, &arguments.directions].map(Option::as_deref);
+    check_output(&arguments.out, inputs.into_iter().flatten().chain([&*arguments.scene]))?;
+    let (mut rays, name) = match inputs {
+        [Some(rays), ..] => (RayReader::open(rays)?, rays),
+        [_, Some(origins), Some(directions)] => {
+            (RayReader::open_apart(origins, directions)?, directions)
+        }
+        _ => bail!("give `--rays`, or `--origins` and `--directions`"),
+    };
     let shape = [rays.shape(), arguments.hits.map(u64::from).as_slice()].concat();
-    let mut output = HitWriter::create(&arguments.out, &shape)?;
-    let mut raycaster = load(Some(&arguments.scene), &arguments.tracer)?;
+    let mut output =
+        HitWriter::create_with(&arguments.out, &shape, arguments.positions, arguments.normals)?;
+    let scene = SceneFile::read(Some(&arguments.scene), arguments.opaque)?;
+    scene.check_output(&arguments.out)?;
+    let mut raycaster = scene.load(&arguments.tracer)?;
+    drop(scene);
 
     let mut flags = match arguments.cull {
         None => RayFlags::empty(),
@@ -67,16 +91,30 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let bar = Progress::new("tracing");
     let each = arguments.hits.unwrap_or(1) as usize;
-    let (mut done, mut hits) = (0, Vec::new());
+    let (mut done, mut chunk, mut hits, mut points) = (0, Vec::new(), Vec::new(), Vec::new());
     while done < rays.len() {
-        let chunk = rays.read(HITS_PER_CHUNK / each, raycaster.origin())?;
+        rays.read_into(HITS_PER_CHUNK / each, &mut chunk)?;
         hits.resize(chunk.len() * each, Hit::MISS);
-        raycaster.trace_local(&chunk, &options, arguments.hits, &mut hits)?;
-        output.write(&hits)?;
+        match arguments.hits {
+            Some(count) => raycaster.trace_nearest(&chunk, &options, count, &mut hits),
+            None => raycaster.trace(&chunk, &options, &mut hits),
+        }?;
+        if arguments.positions || arguments.normals {
+            points.resize(hits.len(), HitPoint::NONE);
+            raycaster.points(&chunk, &hits, &mut points)?;
+        }
+        output.write_with(&hits, &points)?;
         done += chunk.len() as u64;
         bar.set(done as f32 / rays.len() as f32);
     }
     drop(bar);
-    raycaster.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    for warning in raycaster.warnings() {
+        match *warning {
+            Warning::InvalidRays { rays, fault } if rays == done => {
+                bail!("{}: every ray is invalid; of the first, {fault}", name.display())
+            }
+            _ => say!("warning: {warning}"),
+        }
+    }
     Ok(output.finish()?)
 }

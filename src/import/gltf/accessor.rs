@@ -4,12 +4,14 @@
 //! so a primitive pays only for the elements that it uses.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use glam::DVec4;
 use gltf::json::accessor::{ComponentType, Type};
 use gltf::json::{self, Index};
 
-use super::buffers::{Buffers, slice};
+use super::buffers::{Buffers, once, slice};
+use super::compressed::Column;
 use super::document::{lookup, valid};
 use crate::import::error::{Fault, Within, check_limit, check_present};
 use crate::limits::MAX_UNSTORED_ELEMENTS;
@@ -59,23 +61,14 @@ impl<'a> Accessors<'a> {
         count: usize,
     ) -> Result<&Accessor<'a>, Fault> {
         let json = lookup(&self.buffers.document.accessors, index, "accessors")?;
-        let cell = &self.opened[index.value()];
-        let accessor = match cell.get() {
-            Some(accessor) => accessor,
-            None => {
-                let accessor = Accessor::open(self.buffers, json).within("accessor", index)?;
-                cell.get_or_init(|| accessor)
-            }
-        };
-        if !types.contains(&accessor.kind) {
-            let message = format_args!("its type is {:?}, not {:?}", accessor.kind, types[0]);
-            return Err(Fault::malformed(message)).within("accessor", index);
-        }
-        check_present(count as u64, accessor.count as u64, "elements").within("accessor", index)?;
-        Ok(accessor)
+        let accessor = once(&self.opened[index.value()], || Accessor::open(self.buffers, json));
+        accessor
+            .and_then(|accessor| accessor.check(types, count).map(|()| accessor))
+            .within("accessor", index)
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Accessor<'a> {
     pub count: usize,
     kind: Type,
@@ -83,7 +76,7 @@ pub(super) struct Accessor<'a> {
     unit: Option<f64>,
     dense: Option<Elements<'a>>,
     /// Pairs of an element and its place among the sparse values, sorted; and those values.
-    sparse: Option<(Vec<(usize, usize)>, Elements<'a>)>,
+    sparse: Option<(Rc<[(usize, usize)]>, Elements<'a>)>,
 }
 
 impl<'a> Accessor<'a> {
@@ -116,22 +109,44 @@ impl<'a> Accessor<'a> {
             places.sort_unstable();
             let needed = places.last().map_or(0, |last| (last.0 as u64).saturating_add(1));
             check_present(needed, json.count.0, "elements")?;
-            Ok((places, values?))
+            Ok((places.into(), values?))
         });
-        let unit = match component {
-            ComponentType::I8 => Some(127.0),
-            ComponentType::U8 => Some(255.0),
-            ComponentType::I16 => Some(32767.0),
-            ComponentType::U16 => Some(65535.0),
-            ComponentType::U32 | ComponentType::F32 => None,
-        };
         Ok(Self {
             count: usize::try_from(count).unwrap_or(usize::MAX),
             kind,
-            unit: unit.filter(|_| json.normalized),
+            unit: unit(component).filter(|_| json.normalized),
             dense: dense.transpose()?,
             sparse: sparse.transpose().map_err(|fault: Fault| fault.at("sparse data"))?,
         })
+    }
+
+    /// An accessor whose data is a column of a Draco mesh.
+    pub fn unpacked(column: &'a Column, is_normalised: bool) -> Result<Self, Fault> {
+        let Column { ref bytes, count, component, width } = *column;
+        let kinds = [Type::Scalar, Type::Vec2, Type::Vec3, Type::Vec4];
+        let kind = kinds.into_iter().find(|kind| kind.multiplicity() == width);
+        let kind = kind.ok_or_else(|| {
+            Fault::malformed(format_args!("a Draco attribute has {width} components"))
+        })?;
+        let dense = Some(Elements { bytes, stride: width * component.size(), count, component });
+        Ok(Self {
+            count,
+            kind,
+            unit: unit(component).filter(|_| is_normalised),
+            dense,
+            sparse: None,
+        })
+    }
+
+    /// It must have one of `types` and at least `count` elements.
+    pub fn check(&self, types: &[Type], count: usize) -> Result<(), Fault> {
+        if !types.contains(&self.kind) {
+            return Err(Fault::malformed(format_args!(
+                "its type is {:?}, not {:?}",
+                self.kind, types[0]
+            )));
+        }
+        check_present(count as u64, self.count as u64, "elements")
     }
 
     /// The count, for an accessor that decides how much is allocated. One without a buffer view
@@ -160,5 +175,16 @@ impl<'a> Accessor<'a> {
     /// An element as a vector. Missing components are those of (0, 0, 0, 1).
     pub fn vector(&self, element: usize) -> DVec4 {
         self.get(element, DVec4::W.to_array()).into()
+    }
+}
+
+/// The stored value that means 1 where a type is normalised.
+fn unit(component: ComponentType) -> Option<f64> {
+    match component {
+        ComponentType::I8 => Some(127.0),
+        ComponentType::U8 => Some(255.0),
+        ComponentType::I16 => Some(32767.0),
+        ComponentType::U16 => Some(65535.0),
+        ComponentType::U32 | ComponentType::F32 => None,
     }
 }

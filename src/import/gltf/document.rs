@@ -7,21 +7,22 @@
 
 use std::collections::BTreeMap;
 
-use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4};
+use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4, Vec4};
 use gltf::json::validation::Checked;
 use gltf::json::{self, Index};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use crate::import::error::{Fault, check_index};
 
-pub(super) const DRACO: &str = "KHR_draco_mesh_compression";
-pub(super) const MESHOPT: [&str; 2] = ["EXT_meshopt_compression", "KHR_meshopt_compression"];
-
 /// Parts of the names of extensions that are read, or that cannot move a surface at rest.
-const HARMLESS: [&str; 9] = [
+const KNOWN: [&str; 13] = [
+    "KHR_draco_mesh_compression",
+    "_meshopt_compression",
     "KHR_mesh_quantization",
+    "KHR_node_",
     "EXT_mesh_gpu_instancing",
+    "CESIUM_RTC",
     "_materials_",
     "_technique",
     "_texture_",
@@ -36,8 +37,9 @@ const HARMLESS: [&str; 9] = [
 pub(super) struct Document {
     pub accessors: Vec<json::Accessor>,
     pub buffers: Vec<json::Buffer>,
-    pub buffer_views: Vec<Extended<json::buffer::View>>,
+    pub buffer_views: Vec<Extended<json::buffer::View, ViewExtensions>>,
     pub cameras: Vec<Camera>,
+    extensions: DocumentExtensions,
     extensions_required: Vec<String>,
     pub images: Vec<json::Image>,
     pub materials: Vec<Material>,
@@ -47,7 +49,7 @@ pub(super) struct Document {
     pub scene: Option<Index<Scene>>,
     pub scenes: Vec<Scene>,
     pub skins: Vec<json::Skin>,
-    pub textures: Vec<Extended<json::Texture>>,
+    pub textures: Vec<Texture>,
 }
 
 impl Document {
@@ -57,16 +59,49 @@ impl Document {
         if version.split('.').next() != Some("2") {
             return Err(Fault::unsupported(format_args!("glTF version {version}")));
         }
-        let document: Self = parse(text)?;
-        // Compression is refused where it is met, unless plain data stands beside it.
-        let is_known = |name: &str| {
-            name == DRACO || MESHOPT.contains(&name) || HARMLESS.iter().any(|p| name.contains(p))
-        };
+        // glTF allows a whole number to be written as 1.0. Few files do, and mending them is slow.
+        let document: Self = parse(text).or_else(|_| {
+            let mut value = parse(text)?;
+            drop_decimal_points(&mut value);
+            serde_path_to_error::deserialize(value)
+                .map_err(|error| Fault::malformed(format_args!("invalid glTF JSON: {error}")))
+        })?;
+        let is_known = |name: &str| KNOWN.iter().any(|part| name.contains(part));
         match document.extensions_required.iter().find(|name| !is_known(name)) {
             Some(name) => Err(Fault::unsupported(format_args!("the required extension {name}"))),
             None => Ok(document),
         }
     }
+
+    /// What `CESIUM_RTC` adds to every position.
+    pub fn centre(&self) -> DVec3 {
+        self.extensions.relative.center.into()
+    }
+}
+
+fn drop_decimal_points(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_decimal_points),
+        Value::Object(items) => items.values_mut().for_each(drop_decimal_points),
+        _ => {
+            if let Some(number) = value.as_f64().filter(|&number| number as u32 as f64 == number) {
+                *value = (number as u32).into();
+            }
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DocumentExtensions {
+    #[serde(rename = "CESIUM_RTC")]
+    relative: Relative,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Relative {
+    center: [f64; 3],
 }
 
 fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Fault> {
@@ -84,24 +119,18 @@ struct Versioned {
 
 #[derive(Deserialize)]
 struct Asset {
-    version: serde_json::Value,
+    version: Value,
 }
 
-/// One of the crate's types, and the names of the extensions that the item has.
+/// One of the crate's types, and those of its extensions that are read.
 #[derive(Deserialize)]
-pub(super) struct Extended<T> {
-    extensions: Option<BTreeMap<String, IgnoredAny>>,
+pub(super) struct Extended<T, E> {
+    pub extensions: Option<E>,
     #[serde(flatten)]
     item: T,
 }
 
-impl<T> Extended<T> {
-    pub fn extensions(&self) -> impl Iterator<Item = &str> {
-        self.extensions.iter().flat_map(BTreeMap::keys).map(String::as_str)
-    }
-}
-
-impl<T> std::ops::Deref for Extended<T> {
+impl<T, E> std::ops::Deref for Extended<T, E> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -110,15 +139,73 @@ impl<T> std::ops::Deref for Extended<T> {
 }
 
 #[derive(Deserialize)]
+pub(super) struct ViewExtensions {
+    #[serde(rename = "EXT_meshopt_compression", alias = "KHR_meshopt_compression")]
+    pub meshopt: Option<Meshopt>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Meshopt {
+    pub buffer: Index<json::Buffer>,
+    #[serde(default)]
+    pub byte_offset: u64,
+    pub byte_length: u64,
+    pub byte_stride: u64,
+    pub count: u64,
+    pub mode: String,
+    #[serde(default)]
+    pub filter: String,
+}
+
+pub(super) type PrimitiveJson = Extended<json::mesh::Primitive, PrimitiveExtensions>;
+
+#[derive(Debug, Deserialize)]
+pub(super) struct PrimitiveExtensions {
+    #[serde(rename = "KHR_draco_mesh_compression")]
+    pub draco: Option<DracoSource>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct DracoSource {
+    pub buffer_view: Index<json::buffer::View>,
+    /// The id of each attribute in the Draco mesh.
+    pub attributes: BTreeMap<String, u32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Texture {
+    pub sampler: Option<Index<json::texture::Sampler>>,
+    source: Option<Index<json::Image>>,
+    extensions: BTreeMap<String, Value>,
+}
+
+impl Texture {
+    /// Its image, if it has one in a format that can be read.
+    pub fn source(&self) -> Result<Option<Index<json::Image>>, Fault> {
+        let webp = self.extensions.get("EXT_texture_webp").and_then(|webp| webp["source"].as_f64());
+        match (
+            self.source.or(webp.map(|source| Index::new(source as u32))),
+            self.extensions.keys().next(),
+        ) {
+            (None, Some(name)) => Err(Fault::unsupported(name)),
+            (source, _) => Ok(source),
+        }
+    }
+}
+
+#[derive(Deserialize)]
 pub(super) struct Mesh {
-    pub primitives: Vec<Extended<json::mesh::Primitive>>,
+    pub primitives: Vec<PrimitiveJson>,
     pub weights: Option<Vec<f32>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct TextureInfo {
-    pub index: Index<json::Texture>,
+    pub index: Index<Texture>,
     #[serde(default)]
     pub tex_coord: u32,
     pub extensions: Option<TextureExtensions>,
@@ -153,17 +240,29 @@ pub(super) struct Perspective {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Material {
-    pub alpha_mode: String,
-    pub alpha_cutoff: Option<f32>,
+    alpha_mode: String,
+    alpha_cutoff: Option<f32>,
+    pub double_sided: bool,
     pbr_metallic_roughness: Colour,
     extensions: MaterialExtensions,
 }
 
 impl Material {
-    /// The factor on its alpha, and the texture that holds it.
-    pub fn alpha(&self) -> (f32, Option<&TextureInfo>) {
+    /// Its factor, and its texture.
+    pub fn base_colour(&self) -> (Vec4, Option<&TextureInfo>) {
         let colour = self.extensions.glossy.as_ref().unwrap_or(&self.pbr_metallic_roughness);
-        (colour.factor.get(3).copied().unwrap_or(1.0), colour.texture.as_ref())
+        let factor = [0, 1, 2, 3].map(|channel| colour.factor.get(channel).copied().unwrap_or(1.0));
+        (factor.into(), colour.texture.as_ref())
+    }
+
+    pub fn is_blended(&self) -> bool {
+        self.alpha_mode == "BLEND"
+    }
+
+    /// The alpha below which it has holes, if it can have any.
+    pub fn cutoff(&self) -> Option<f32> {
+        let masked = (self.alpha_mode == "MASK").then(|| self.alpha_cutoff.unwrap_or(0.5));
+        masked.or(self.is_blended().then_some(0.5)).filter(|&cutoff| cutoff > 0.0)
     }
 }
 
@@ -216,6 +315,11 @@ impl Node {
         }
     }
 
+    /// Whether `KHR_node_visibility` hides it and all below it.
+    pub fn is_hidden(&self) -> bool {
+        self.extensions.visibility.visible == Some(false)
+    }
+
     /// The attributes of `EXT_mesh_gpu_instancing`, if it has any.
     pub fn instancing(&self) -> Option<&BTreeMap<String, Index<json::Accessor>>> {
         Some(&self.extensions.instancing.attributes).filter(|attributes| !attributes.is_empty())
@@ -227,6 +331,13 @@ impl Node {
 struct NodeExtensions {
     #[serde(rename = "EXT_mesh_gpu_instancing")]
     instancing: Instancing,
+    #[serde(rename = "KHR_node_visibility")]
+    visibility: Visibility,
+}
+
+#[derive(Default, Deserialize)]
+struct Visibility {
+    visible: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]

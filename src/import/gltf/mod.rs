@@ -2,8 +2,10 @@
 
 mod accessor;
 mod buffers;
+mod compressed;
 mod document;
-mod mask;
+mod images;
+mod materials;
 mod meshes;
 mod nodes;
 mod pose;
@@ -12,6 +14,7 @@ mod primitive;
 use glam::DAffine3;
 use gltf::Glb;
 
+use super::ImportOptions;
 use super::error::{Fault, check_present};
 use super::file::{self, Fetch};
 use crate::model::precise::{PreciseCamera, PreciseModel};
@@ -21,21 +24,30 @@ use document::{Document, lookup};
 use meshes::Meshes;
 
 /// `beside` is given the relative URIs.
-pub(super) fn read(bytes: &[u8], beside: Fetch) -> Result<PreciseModel, Fault> {
+pub(super) fn read(
+    bytes: &[u8],
+    beside: Fetch,
+    options: ImportOptions,
+) -> Result<PreciseModel, Fault> {
     let glb = bytes.starts_with(b"glTF").then(|| split_glb(bytes)).transpose()?;
     let document = Document::parse(&file::text(glb.as_ref().map_or(bytes, |glb| &glb.json)))?;
     let buffers = Buffers::new(&document, beside, glb.as_ref().and_then(|g| g.bin.as_deref()));
     let accessors = Accessors::new(&buffers);
 
-    let mut meshes = Meshes::new(&accessors);
+    let mut meshes = Meshes::new(&accessors, options);
     let mut placements = Vec::new();
     let mut camera = None;
-    nodes::walk(&accessors, &nodes::scene_roots(&document)?, |index, world| {
+    nodes::walk(&accessors, &nodes::scene_roots(&document)?, |index, world, is_hidden| {
         let node = &document.nodes[index];
         if let Some(mesh) = node.mesh {
-            let mesh = meshes.add(mesh, node, world)?;
-            // Joints take a skinned mesh to world space, and its own node does not move it.
-            let world = if node.skin.is_some() { DAffine3::IDENTITY } else { world };
+            // A hidden node keeps its numbers, so that showing it changes no other.
+            let (mesh, world) = match (is_hidden, node.skin) {
+                (true, _) => (meshes.empty(), DAffine3::ZERO),
+                (false, None) => (meshes.add(mesh, node, world)?, world),
+                (false, Some(_)) => {
+                    (meshes.add(mesh, node, world)?, pose::skinned_placement(world))
+                }
+            };
             let instances = nodes::instances(&accessors, node)?;
             placements.extend(instances.map(|instance| (mesh, world * instance)));
         }

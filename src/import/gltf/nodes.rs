@@ -27,20 +27,24 @@ pub(super) fn parentless(nodes: &[Node]) -> Vec<u32> {
     (0..).zip(is_root).filter_map(|(index, is_root)| is_root.then_some(index)).collect()
 }
 
-/// Calls `visit` with each node's number and world transform, in depth-first order.
+/// Calls `visit` with each node's number, its world transform and whether it is hidden, in depth-first order.
 pub(super) fn walk(
     accessors: &Accessors,
     roots: &[u32],
-    mut visit: impl FnMut(usize, DAffine3) -> Result<(), Fault>,
+    mut visit: impl FnMut(usize, DAffine3, bool) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
     measure(accessors, roots)?;
-    let mut stack = vec![(roots.iter(), DAffine3::IDENTITY)];
-    while let Some((siblings, parent)) = stack.last_mut() {
+    let mut stack = vec![(
+        roots.iter(),
+        DAffine3::from_translation(accessors.buffers.document.centre()),
+        false,
+    )];
+    while let Some((siblings, parent, is_hidden)) = stack.last_mut() {
         if let Some(&index) = siblings.next() {
             let node = &accessors.buffers.document.nodes[index as usize];
-            let world = *parent * node.transform();
-            visit(index as usize, world).within("node", index)?;
-            stack.push((node.children.iter(), world));
+            let (world, is_hidden) = (*parent * node.transform(), *is_hidden || node.is_hidden());
+            visit(index as usize, world, is_hidden).within("node", index)?;
+            stack.push((node.children.iter(), world, is_hidden));
         } else {
             stack.pop();
         }

@@ -2,10 +2,10 @@
 
 use glam::{DAffine3, DMat4, DVec3};
 use gltf::json::accessor::Type;
-use gltf::json::mesh::Semantic;
+use gltf::json::mesh::{MorphTarget, Semantic};
 use gltf::json::{self, Index};
 
-use super::accessor::Accessors;
+use super::accessor::{Accessor, Accessors};
 use super::document::lookup;
 use super::nodes;
 use super::primitive::Primitive;
@@ -15,7 +15,7 @@ use crate::import::error::{Fault, Within, check_index};
 pub(super) fn world_transforms(accessors: &Accessors) -> Result<Vec<DAffine3>, Fault> {
     let nodes = &accessors.buffers.document.nodes;
     let mut worlds = vec![DAffine3::IDENTITY; nodes.len()];
-    nodes::walk(accessors, &nodes::parentless(nodes), |index, world| {
+    nodes::walk(accessors, &nodes::parentless(nodes), |index, world, _| {
         worlds[index] = world;
         Ok(())
     })?;
@@ -40,31 +40,33 @@ pub(super) fn joint_transforms(
     transforms.collect::<Result<_, Fault>>().within("skin", index)
 }
 
-/// The positions of `vertices`, with the morph targets added.
+/// The values of `vertices` in `base`, with those of each morph target added.
 pub(super) fn morph(
     primitive: &Primitive,
     vertices: &[usize],
     weights: &[f32],
+    base: &Accessor,
+    of_target: fn(&MorphTarget) -> Option<Index<json::Accessor>>,
 ) -> Result<Vec<DVec3>, Fault> {
-    let mut positions: Vec<_> =
-        vertices.iter().map(|&vertex| primitive.positions.vector(vertex).truncate()).collect();
+    let mut values: Vec<_> =
+        vertices.iter().map(|&vertex| base.vector(vertex).truncate()).collect();
     for (target, &weight) in primitive.json.targets.iter().flatten().zip(weights) {
-        let Some(index) = target.positions.filter(|_| weight != 0.0) else { continue };
+        let Some(index) = of_target(target).filter(|_| weight != 0.0) else { continue };
         let offsets = primitive.accessors.get(index, &[Type::Vec3], primitive.positions.count)?;
-        for (position, &vertex) in positions.iter_mut().zip(vertices) {
-            *position += f64::from(weight) * offsets.vector(vertex).truncate();
+        for (value, &vertex) in values.iter_mut().zip(vertices) {
+            *value += f64::from(weight) * offsets.vector(vertex).truncate();
         }
     }
-    Ok(positions)
+    Ok(values)
 }
 
-/// Moves positions to world space. One that no joint pulls gets the transform `unbound`.
+/// Calls `apply` with the place of each vertex and its transform to world space. One that no joint pulls gets `unbound`.
 pub(super) fn skin(
     primitive: &Primitive,
     vertices: &[usize],
     joints: &[DAffine3],
     unbound: DAffine3,
-    positions: &mut [DVec3],
+    mut apply: impl FnMut(usize, DMat4),
 ) -> Result<(), Fault> {
     let mut sets = Vec::new();
     for set in 0.. {
@@ -73,19 +75,29 @@ pub(super) fn skin(
         let Some(pair) = indices.zip(weights) else { break };
         sets.push(pair);
     }
-    for (position, &vertex) in positions.iter_mut().zip(vertices) {
+    for (place, &vertex) in vertices.iter().enumerate() {
         let pulls = sets.iter().flat_map(|(indices, weights)| {
             indices.get(vertex, [0.0; 4]).into_iter().zip(weights.get(vertex, [0.0; 4]))
         });
-        let (mut sum, mut total) = (DVec3::ZERO, 0.0);
+        let (mut sum, mut total) = (DMat4::ZERO, 0.0);
         for (joint, weight) in pulls.filter(|&(_, weight)| weight != 0.0) {
             let joint =
                 check_index(joint as i64, joints.len(), "joints").within("vertex", vertex)?;
-            sum += weight * joints[joint as usize].transform_point3(*position);
+            sum += DMat4::from(joints[joint as usize]) * weight;
             total += weight;
         }
         // Rounded weights do not quite add up to one, which shows far from the origin.
-        *position = if total == 0.0 { unbound.transform_point3(*position) } else { sum / total };
+        apply(place, if total == 0.0 { unbound.into() } else { sum / total });
     }
     Ok(())
+}
+
+/// Where a skinned mesh is placed. Joints take it to world space, but its own node still says whether it is
+/// mirrored. If so it is stored mirrored back, so that its front is that of a rigid mesh.
+pub(super) fn skinned_placement(world: DAffine3) -> DAffine3 {
+    DAffine3::from_scale(DVec3::new(
+        if world.matrix3.determinant() < 0.0 { -1.0 } else { 1.0 },
+        1.0,
+        1.0,
+    ))
 }

@@ -6,44 +6,35 @@ use gltf::json::validation::Checked;
 use gltf::json::{self, Index};
 
 use super::accessor::{Accessor, Accessors};
-use super::document::{DRACO, Extended, lookup, valid};
+use super::compressed::Draco;
+use super::document::{Document, DracoSource, PrimitiveJson, lookup, valid};
 use crate::import::error::{Fault, Within, check_index};
 use crate::import::polygons::strip_corners;
 use crate::model::precise::Skipped;
 
-/// A primitive whose size is known, and of which nothing has been read.
-pub(super) struct Primitive<'a, 'b> {
-    pub json: &'a json::mesh::Primitive,
-    pub accessors: &'b Accessors<'a>,
-    pub positions: &'b Accessor<'a>,
-    indices: Option<&'b Accessor<'a>>,
+/// The size of a primitive, which is known before any of its data is fetched or unpacked.
+#[derive(Clone, Copy)]
+pub(super) struct Outline {
     mode: Mode,
     /// How many indices it has, or vertices if it has none.
-    length: usize,
+    length: u64,
 }
 
-impl<'a, 'b> Primitive<'a, 'b> {
+impl Outline {
     /// A primitive without positions is legal, and draws nothing.
-    pub fn open(
-        accessors: &'b Accessors<'a>,
-        json: &'a Extended<json::mesh::Primitive>,
-    ) -> Result<Option<Self>, Fault> {
-        let Some(positions) = find(json, Semantic::Positions) else { return Ok(None) };
-        if json.extensions().any(|used| used == DRACO) {
-            for index in json.indices.into_iter().chain([positions]) {
-                let accessor = lookup(&accessors.buffers.document.accessors, index, "accessors")?;
-                accessor.buffer_view.ok_or_else(|| Fault::unsupported(DRACO))?;
-            }
-        }
-        let positions = accessors.get(positions, &[Type::Vec3], 0)?;
-        let indices = json.indices.map(|i| accessors.get(i, &[Type::Scalar], 0)).transpose()?;
-        let length = indices.unwrap_or(positions).backed_count()?;
-        let mode = valid(json.mode, "mode")?;
-        Ok(Some(Self { json, accessors, positions, indices, mode, length }))
+    pub fn of(document: &Document, json: &json::mesh::Primitive) -> Result<Self, Fault> {
+        let counted =
+            find(json, Semantic::Positions).map(|positions| json.indices.unwrap_or(positions));
+        let counted =
+            counted.map(|index| lookup(&document.accessors, index, "accessors")).transpose()?;
+        Ok(Self {
+            mode: valid(json.mode, "mode")?,
+            length: counted.map_or(0, |accessor| accessor.count.0),
+        })
     }
 
     /// Indices left over after the last whole triangle are ignored, as a GPU does.
-    pub fn triangle_count(&self) -> usize {
+    pub fn triangle_count(self) -> u64 {
         match self.mode {
             Mode::Triangles => self.length / 3,
             Mode::TriangleStrip | Mode::TriangleFan => self.length.saturating_sub(2),
@@ -51,8 +42,8 @@ impl<'a, 'b> Primitive<'a, 'b> {
         }
     }
 
-    pub fn count_skipped(&self, skipped: &mut Skipped) {
-        let length = self.length as u64;
+    pub fn count_skipped(self, skipped: &mut Skipped) {
+        let length = self.length.min(u32::MAX.into());
         match self.mode {
             Mode::Points => skipped.points += length,
             Mode::Lines => skipped.lines += length / 2,
@@ -61,18 +52,69 @@ impl<'a, 'b> Primitive<'a, 'b> {
             Mode::Triangles | Mode::TriangleStrip | Mode::TriangleFan => {}
         }
     }
+}
+
+/// A primitive that has triangles, and whose data is at hand.
+pub(super) struct Primitive<'a, 'b> {
+    pub json: &'a json::mesh::Primitive,
+    pub accessors: &'b Accessors<'a>,
+    pub positions: Accessor<'a>,
+    indices: Option<Accessor<'a>>,
+    outline: Outline,
+    draco: Option<(&'a DracoSource, &'a Draco)>,
+}
+
+impl<'a, 'b> Primitive<'a, 'b> {
+    pub fn open(
+        accessors: &'b Accessors<'a>,
+        json: &'a PrimitiveJson,
+    ) -> Result<Option<Self>, Fault> {
+        let (buffers, mut outline) =
+            (accessors.buffers, Outline::of(accessors.buffers.document, json)?);
+        let Some(positions) =
+            find(json, Semantic::Positions).filter(|_| outline.triangle_count() > 0)
+        else {
+            return Ok(None);
+        };
+        // A file may hold the same data plain, beside the compressed.
+        let is_plain = |index| {
+            lookup(&buffers.document.accessors, index, "accessors")
+                .is_ok_and(|accessor| accessor.buffer_view.is_some())
+        };
+        let source = json.extensions.as_ref().and_then(|used| used.draco.as_ref());
+        let source = source.filter(|_| !json.indices.into_iter().chain([positions]).all(is_plain));
+        let unpack = |source: &'a DracoSource| {
+            Ok::<_, Fault>((source, buffers.draco(source.buffer_view, outline.triangle_count())?))
+        };
+        let draco = source.map(unpack).transpose()?;
+        let positions =
+            attribute(accessors, draco, Semantic::Positions, positions, &[Type::Vec3], 0)?;
+        let indices = match draco {
+            Some((_, mesh)) => {
+                outline.mode = Mode::Triangles;
+                Some(Accessor::unpacked(&mesh.indices, false)?)
+            }
+            None => json
+                .indices
+                .map(|index| accessors.get(index, &[Type::Scalar], 0).cloned())
+                .transpose()?,
+        };
+        outline.length = indices.as_ref().unwrap_or(&positions).backed_count()? as u64;
+        Ok(Some(Self { json, accessors, positions, indices, outline, draco }))
+    }
 
     /// The elements of the attributes to keep, and the triangles as indices into that list.
     pub fn triangles(&self) -> Result<(Vec<usize>, Vec<[u32; 3]>), Fault> {
-        let mut triangles = vec![[0; 3]; self.triangle_count()];
+        let mut triangles = vec![[0; 3]; self.outline.triangle_count() as usize];
         for (i, triangle) in triangles.iter_mut().enumerate() {
-            let places = match self.mode {
+            let places = match self.outline.mode {
                 Mode::TriangleStrip => strip_corners(i),
                 Mode::TriangleFan => [i + 1, i + 2, 0],
                 _ => [3 * i, 3 * i + 1, 3 * i + 2],
             };
             for (corner, place) in triangle.iter_mut().zip(places) {
-                let index = self.indices.map_or(place as i64, |a| a.get(place, [0.0])[0] as i64);
+                let index =
+                    self.indices.as_ref().map_or(place as i64, |a| a.get(place, [0.0])[0] as i64);
                 *corner =
                     check_index(index, self.positions.count, "vertices").within("triangle", i)?;
             }
@@ -96,10 +138,40 @@ impl<'a, 'b> Primitive<'a, 'b> {
         &self,
         semantic: Semantic,
         types: &[Type],
-    ) -> Result<Option<&'b Accessor<'a>>, Fault> {
-        let index = find(self.json, semantic);
-        index.map(|index| self.accessors.get(index, types, self.positions.count)).transpose()
+    ) -> Result<Option<Accessor<'a>>, Fault> {
+        let index = find(self.json, semantic.clone());
+        index
+            .map(|index| {
+                attribute(self.accessors, self.draco, semantic, index, types, self.positions.count)
+            })
+            .transpose()
     }
+}
+
+fn attribute<'a>(
+    accessors: &Accessors<'a>,
+    draco: Option<(&DracoSource, &'a Draco)>,
+    semantic: Semantic,
+    index: Index<json::Accessor>,
+    types: &[Type],
+    count: usize,
+) -> Result<Accessor<'a>, Fault> {
+    let name = semantic.to_string();
+    let Some((id, mesh)) =
+        draco.and_then(|(source, mesh)| Some((source.attributes.get(&name)?, mesh)))
+    else {
+        return accessors.get(index, types, count).cloned();
+    };
+    let column = mesh
+        .attributes
+        .get(id)
+        .ok_or_else(|| Fault::malformed(format_args!("the Draco mesh has no attribute {id}")));
+    let is_normalised =
+        lookup(&accessors.buffers.document.accessors, index, "accessors")?.normalized;
+    let accessor = column.and_then(|column| Accessor::unpacked(column, is_normalised));
+    accessor
+        .and_then(|accessor| accessor.check(types, count).map(|()| accessor))
+        .within("attribute", name)
 }
 
 fn find(primitive: &json::mesh::Primitive, semantic: Semantic) -> Option<Index<json::Accessor>> {

@@ -45,10 +45,27 @@ impl Scalar {
     }
 }
 
+/// The names of a vertex's position, normal, texture coordinates and colour.
+pub(super) const CHANNELS: [&[&str]; 12] = [
+    &["x"],
+    &["y"],
+    &["z"],
+    &["nx"],
+    &["ny"],
+    &["nz"],
+    &["u", "s", "texture_u"],
+    &["v", "t", "texture_v"],
+    &["red", "diffuse_red"],
+    &["green", "diffuse_green"],
+    &["blue", "diffuse_blue"],
+    &["alpha"],
+];
+
 /// What a property is read for.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    Axis(usize),
+    /// A place among a vertex's values: those of [`CHANNELS`].
+    Channel(usize),
     Corners,
     Unused,
 }
@@ -142,9 +159,10 @@ impl Element {
             _ => return None,
         };
         let role = match (self.name.as_str(), length, name) {
-            ("vertex", None, "x") => Role::Axis(0),
-            ("vertex", None, "y") => Role::Axis(1),
-            ("vertex", None, "z") => Role::Axis(2),
+            ("vertex", None, name) => CHANNELS
+                .iter()
+                .position(|names| names.contains(&name))
+                .map_or(Role::Unused, Role::Channel),
             ("face" | "tristrips", Some(_), "vertex_indices" | "vertex_index") => Role::Corners,
             _ => Role::Unused,
         };
@@ -152,10 +170,18 @@ impl Element {
         Some(())
     }
 
+    /// The type of a channel, if the element has it.
+    pub fn channel(&self, channel: usize) -> Option<Scalar> {
+        self.properties
+            .iter()
+            .find(|property| property.role == Role::Channel(channel))
+            .map(|property| property.value)
+    }
+
     pub fn check(&self) -> Result<(), Fault> {
         let has = |role| self.properties.iter().any(|property| property.role == role);
         match self.name.as_str() {
-            "vertex" if !(0..3).map(Role::Axis).all(has) => {
+            "vertex" if !(0..3).map(Role::Channel).all(has) => {
                 Err(Fault::malformed("it needs the properties x, y and z"))
             }
             "face" | "tristrips" if !has(Role::Corners) => {

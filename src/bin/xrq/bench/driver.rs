@@ -101,5 +101,5 @@ fn decode(blas: &xrq::Blas) -> Mesh {
     });
     let positions: Vec<_> = corners.flatten().collect();
     let triangles = (0..positions.len() as u32).step_by(3).map(|i| [i, i + 1, i + 2]).collect();
-    Mesh { parts: vec![Part { positions, triangles, mask: None }] }
+    Mesh { parts: vec![Part { positions, triangles, ..Part::default() }] }
 }

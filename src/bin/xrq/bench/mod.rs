@@ -99,7 +99,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             setup.with_context(|| format!("--compare {options:?}"))?,
         ));
     }
-    let file = arguments.scene.as_deref().map(|path| SceneFile::read(Some(path))).transpose()?;
+    // The trees have their masks if they can, as a user's would.
+    let read = |path| {
+        SceneFile::read(Some(path), false).or_else(|error| {
+            if arguments.alpha { Err(error) } else { SceneFile::read(Some(path), true) }
+        })
+    };
+    let file = arguments.scene.as_deref().map(read).transpose()?;
     let gpu = open_gpu(arguments.wall_clock)?;
     let wgpu::AdapterInfo { name, driver, driver_info, .. } = gpu.device.adapter_info();
     let adapter = format!("{name}, {driver} {driver_info}");
@@ -121,8 +127,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut scenes = BTreeMap::new();
     for (_, setup) in &setups {
         if let std::collections::btree_map::Entry::Vacant(entry) = scenes.entry(key(setup)) {
-            let other =
-                setup.trees.as_deref().map(|path| SceneFile::read(Some(path))).transpose()?;
+            let other = setup.trees.as_deref().map(read).transpose()?;
             let mut options = setup.builder.for_engine(Engine::Software).with_gpu(gpu.clone());
             options.open_instances = setup.open_instances;
             options.merge_budget_bytes =
@@ -144,7 +149,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let bar = Progress::new("measuring");
-    let sets = rays::generate(raycaster, arguments.camera.camera(raycaster)?, arguments.alpha);
+    let sets = rays::generate(
+        raycaster,
+        arguments.camera.camera(&file.name, raycaster, [16, 9])?,
+        arguments.alpha,
+    );
     ensure!(sets.iter().all(|set| !set.rays.is_empty()), "the camera sees nothing of the scene");
     let trials =
         sets.iter().map(|set| Trial::new(&gpu, &contenders, set)).collect::<Result<Vec<_>>>()?;

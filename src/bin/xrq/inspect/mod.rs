@@ -14,7 +14,7 @@ use report::Report;
 use xrq::batch::Engine;
 
 use crate::load::SceneFile;
-use crate::options::{Builder, CameraOptions, QueryOptions, check_output};
+use crate::options::{Builder, CameraOptions, QueryOptions, check_extension};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,6 +35,9 @@ pub struct Arguments {
     /// Which builder makes the trees. An .xrq file is already built.
     #[arg(long, value_enum, default_value_t)]
     builder: Builder,
+    /// Leave out the alpha masks of a glTF file.
+    #[arg(long)]
+    opaque: bool,
     #[command(flatten, next_help_heading = "The viewer's start")]
     query: QueryOptions,
     #[command(flatten)]
@@ -46,14 +49,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         !arguments.window || cfg!(feature = "window"),
         "this xrq has no viewer: build it with `--features window`"
     );
-    let file = SceneFile::read(arguments.scene.as_deref())?;
+    let file = SceneFile::read(arguments.scene.as_deref(), arguments.opaque)?;
     #[cfg(feature = "window")]
     if arguments.window {
         return window::run(arguments, &file);
     }
-    let raycaster = file.raycaster(arguments.builder.for_engine(Engine::Cpu))?;
+    let raycaster = file.raycaster_with_warnings(arguments.builder.for_engine(Engine::Cpu))?;
     if let Some(path) = &arguments.export {
-        check_output(path, arguments.scene.as_deref())?;
+        file.check_output(path).and_then(|()| check_extension(path, "glb"))?;
         export::write(path, &raycaster, &file.rays, arguments.depth)
             .with_context(|| path.display().to_string())?;
     }

@@ -20,6 +20,10 @@ pub struct Report<'a> {
     blases: Vec<Statistics>,
     tlas: Statistics,
     bytes: u64,
+    /// In the file's coordinates.
+    bounds: Option<[[f64; 3]; 2]>,
+    origin: [f64; 3],
+    skipped: Vec<String>,
     /// The steps of a random line through the scene's box that hits nothing, in both levels.
     sah_cost: f64,
     pub faults: Vec<String>,
@@ -37,11 +41,17 @@ impl<'a> Report<'a> {
         };
         let mut faults: Vec<_> = model.blases.par_iter().enumerate().filter_map(check).collect();
         faults.extend(scene.tlas_fault(handle)?.map(|fault| format!("TLAS, {fault}")));
+        let bounds = raycaster.bounds();
         let report = Self {
             file,
             blases: model.blases.par_iter().map(Statistics::of_blas).collect(),
             tlas: Statistics::of_tlas(scene, handle)?,
             bytes: scene.size_bytes(),
+            bounds: (!bounds.is_empty()).then(|| {
+                [bounds.min, bounds.max].map(|corner| (corner.as_dvec3() + model.origin).into())
+            }),
+            origin: model.origin.into(),
+            skipped: raycaster.warnings().iter().map(ToString::to_string).collect(),
             sah_cost: scene.sah_cost(handle)?,
             faults,
             survey: survey(model, &file.rays)?,
@@ -86,6 +96,9 @@ impl<'a> Report<'a> {
             "nodes": self.total(|s| s.nodes) + self.tlas.nodes,
             "depth": self.blases.iter().map(|s| s.depth).max().unwrap_or(0) + self.tlas.depth,
             "bytes": self.bytes,
+            "bounds": self.bounds,
+            "origin": self.origin,
+            "skipped": self.skipped,
             "sah_cost": self.sah_cost,
             "blases": Value::from_iter(self.blases.iter().map(tree)),
             "tlas": tree(&self.tlas),
@@ -139,7 +152,19 @@ impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (triangles, size) = (HumanCount(self.total(|s| s.primitives)), HumanBytes(self.bytes));
         let (name, cost) = (&self.file.name, self.sah_cost);
-        writeln!(f, "{name}: {triangles} triangles, {size}, cost {cost:.1}\n")?;
+        writeln!(f, "{name}: {triangles} triangles, {size}, cost {cost:.1}")?;
+        if let Some([low, high]) = self.bounds {
+            let decimals = (4.0
+                - (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max).log10())
+            .clamp(0.0, 20.0) as usize;
+            writeln!(
+                f,
+                "Bounds: {low:.decimals$?} to {high:.decimals$?}. Origin: {:?}.",
+                self.origin
+            )?;
+        }
+        self.skipped.iter().try_for_each(|skipped| writeln!(f, "Note: {skipped}."))?;
+        writeln!(f)?;
         self.write_trees(f)?;
         match &self.faults[..] {
             [] => writeln!(f, "Every tree is valid.")?,

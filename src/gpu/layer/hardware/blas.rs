@@ -28,6 +28,7 @@ pub(super) struct DriverBlas {
     revision: Option<u64>,
     /// The layout of the scene's BLAS that its rows of the table refer to.
     pub layout: u64,
+    pub has_two_sided: bool,
 }
 
 impl DriverBlas {
@@ -83,7 +84,8 @@ impl DriverBlas {
             update_mode: wgpu::AccelerationStructureUpdateMode::Build,
         };
         let blas = (!listed.is_empty()).then(|| device.create_blas(&descriptor, sizes.clone()));
-        Ok(Self { blas, rows, sizes, counts, revision: None, layout: entry.layout })
+        let has_two_sided = listed.iter().any(|listed| listed.is_two_sided);
+        Ok(Self { blas, rows, sizes, counts, revision: None, layout: entry.layout, has_two_sided })
     }
 
     /// The first primitive of each geometry.
@@ -141,6 +143,7 @@ impl DriverBlas {
 
 struct Listed {
     is_opaque: bool,
+    is_two_sided: bool,
     /// The geometry and the primitive.
     name: [u32; 2],
     word: u32,
@@ -151,7 +154,8 @@ fn list(scene: &HostScene, entry: &BlasEntry) -> Vec<Listed> {
     let reader = scene.reader();
     let mut listed = Vec::with_capacity(entry.parts.primitive_count as usize);
     let mut add = |index, info: PrimitiveInfo, word| {
-        listed.push(Listed { is_opaque: info.is_opaque(), name: [info.geometry(), index], word });
+        let (is_opaque, is_two_sided) = (info.is_opaque(), info.is_two_sided());
+        listed.push(Listed { is_opaque, is_two_sided, name: [info.geometry(), index], word });
     };
     for (slot, _) in reader.descendants(Link::to(Kind::BlasNode, entry.rows.start)) {
         if slot.link.kind() == Kind::Box {

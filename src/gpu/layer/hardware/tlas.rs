@@ -76,7 +76,8 @@ impl DriverTlas {
             instances.push(driver_instance(tree, transform, instance.mask, instance.flags));
             let [first, second] = blas.words();
             rows.push([record.0, first, second, 0]);
-            self.has_two_sided |= instance.flags.contains(InstanceFlags::TRIANGLE_CULL_DISABLE);
+            self.has_two_sided |=
+                blas.has_two_sided || instance.flags.contains(InstanceFlags::TRIANGLE_CULL_DISABLE);
             let parts = instance.blas.map(|handle| scene.blases[&handle].parts);
             self.has_holes |= parts.is_some_and(|parts| parts.opacity < parts.trimmed);
         }

@@ -166,7 +166,7 @@ impl<'a> GpuTriangles<'a> {
         let opaque = u32::from(self.flags.contains(GeometryFlags::OPAQUE)) * PrimitiveInfo::OPAQUE;
         let count = input.triangle_count as usize;
         self.opacity.map_or(Ok(()), |opacity| opacity.check_count(geometry, count))?;
-        input.info = geometry as u32
+        input.info = PrimitiveInfo(geometry as u32).with_sides(self.flags).0
             | self.opacity.map_or(opaque, |opacity| Micromap::of_opacity(opacity).bits());
         Ok(input)
     }

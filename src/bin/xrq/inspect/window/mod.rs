@@ -55,7 +55,7 @@ struct Viewer<'a> {
 pub fn run(arguments: &Arguments, file: &SceneFile) -> Result<()> {
     let Arguments { builder, query, .. } = *arguments;
     let renderer = Renderer::new(file, builder)?;
-    let camera = arguments.camera.camera(&renderer.raycaster)?;
+    let camera = arguments.camera.camera(&file.name, &renderer.raycaster, [1, 1])?;
     let distance = camera.focus_distance(&renderer.raycaster.cpu_tracer());
     let ((requests, inbox), (outbox, frames)) = (channel(), channel());
     let viewer = Viewer {

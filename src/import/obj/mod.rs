@@ -1,24 +1,35 @@
-//! Wavefront OBJ. Only positions and faces are read, so a fault in a normal or a material does no harm.
+//! Wavefront OBJ. Only a fault in a position or a face stops the reading.
+
+mod looks;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use glam::DVec3;
+use looks::{Look, Looks};
 
 use super::error::{Cause, Fault, Within};
-use super::file;
+use super::file::{self, Fetch};
 use super::polygons::Polygons;
+use crate::model::Model;
 use crate::model::precise::{PreciseModel, Skipped};
 
 /// A line number and what is written there.
 type Statement<'a> = (usize, Cow<'a, str>);
 
-pub(super) fn read(bytes: Vec<u8>) -> Result<PreciseModel, Fault> {
-    let mut reader = Reader::default();
+/// With `beside`, which gives the material files, the shading is read too.
+pub(super) fn read(bytes: Vec<u8>, beside: Option<Fetch>) -> Result<PreciseModel, Fault> {
+    let (mut reader, mut looks) = (Reader::default(), beside.map(|_| Looks::default()));
     for (line, statement) in statements(&file::text(&bytes)) {
         reader.statement(line, &statement).within("line", line)?;
+        looks.iter_mut().for_each(|looks| looks.statement(&statement));
     }
     drop(bytes);
-    reader.finish()?.triangulate()
+    let (mut polygons, vertices) = reader.finish(looks.as_ref().map(|looks| &looks.corners[..]))?;
+    let mut rest = Model::default();
+    polygons.shading =
+        looks.zip(beside).map(|(looks, beside)| looks.shading(&vertices, beside, &mut rest));
+    Ok(PreciseModel { rest, ..polygons.triangulate()? })
 }
 
 #[derive(Default)]
@@ -72,8 +83,9 @@ impl Reader {
         self.polygons.corners.push(place as u32);
     }
 
-    /// The faces, with only the vertices that they use, in the order of first use.
-    fn finish(self) -> Result<Polygons, Fault> {
+    /// The faces, with only the vertices that they use, in the order of first use. Given the look
+    /// of each corner, it also tells each vertex's position in the file and its look.
+    fn finish(self, looks: Option<&[Look]>) -> Result<(Polygons, Vec<(u32, Look)>), Fault> {
         let Self { mut polygons, ahead, wrong } = self;
         let all = std::mem::take(&mut polygons.positions);
         let past = ahead
@@ -86,9 +98,14 @@ impl Reader {
             let list = "vertices, which are numbered from 1";
             return Err(Cause::OutOfRange { index, count, list }.into()).within("line", line);
         }
-        let mut places = vec![None; all.len()];
-        for corner in &mut polygons.corners {
-            *corner = *places[*corner as usize].get_or_insert_with(|| {
+        let (mut places, mut split, mut vertices) =
+            (vec![None; all.len()], HashMap::new(), Vec::new());
+        for (number, corner) in polygons.corners.iter_mut().enumerate() {
+            let vertex = looks.map(|looks| (*corner, looks[number]));
+            let place = vertex
+                .map_or(&mut places[*corner as usize], |vertex| split.entry(vertex).or_default());
+            *corner = *place.get_or_insert_with(|| {
+                vertices.extend(vertex);
                 polygons.positions.push(all[*corner as usize]);
                 polygons.positions.len() as u32 - 1
             });
@@ -96,7 +113,7 @@ impl Reader {
         if polygons.corners.is_empty() && polygons.skipped == Skipped::default() {
             polygons.skipped.points = all.len() as u64;
         }
-        Ok(polygons)
+        Ok((polygons, vertices))
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) struct Transposer<R> {
     /// Where `source` stands, in bytes from the first element.
     position: u64,
     shape: Vec<u64>,
-    /// 4 or 8.
+    /// 1, 2, 4 or 8.
     element_bytes: usize,
     /// The first element, in C order, that has not been in a window.
     next: u64,
@@ -81,7 +81,12 @@ impl<R: Read + Seek> Read for Transposer<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let is_spent = self.window.position() == self.window.get_ref().len() as u64;
         if is_spent && self.next < self.shape.iter().product::<u64>() {
-            if self.element_bytes == 4 { self.fill::<4>() } else { self.fill::<8>() }?;
+            match self.element_bytes {
+                1 => self.fill::<1>(),
+                2 => self.fill::<2>(),
+                4 => self.fill::<4>(),
+                _ => self.fill::<8>(),
+            }?;
         }
         self.window.read(buffer)
     }

@@ -1,0 +1,17 @@
+//! Arrays of numbers in files, and the rays and hits that they hold.
+
+mod array;
+mod columns;
+mod csv;
+mod fortran;
+#[cfg(not(target_family = "wasm"))]
+mod hits;
+mod npy;
+mod npz;
+mod rays;
+#[cfg(not(target_family = "wasm"))]
+mod table;
+
+#[cfg(not(target_family = "wasm"))]
+pub use hits::HitWriter;
+pub use rays::RayReader;
