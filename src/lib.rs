@@ -133,13 +133,15 @@ device_side!(wgpu_31, "wgpu-31", "31");
 #[cfg(all(doctest, feature = "gpu"))]
 mod manual {
     macro_rules! pages {
-        ($($page:ident: $path:literal,)*) => { $(#[doc = include_str!($path)] mod $page {})* };
+        ($($(#[$only:meta])? $page:ident: $path:literal,)*) => { $($(#[$only])? #[doc = include_str!($path)] mod $page {})* };
     }
     pages! {
         readme: "../README.md",
         builders: "../docs/builders.md",
         effects: "../docs/effects.md",
         engines: "../docs/engines.md",
+        #[cfg(feature = "import")]
+        files: "../docs/files.md",
         hardware: "../docs/hardware.md",
         inspector: "../docs/inspector.md",
         live_scenes: "../docs/live-scenes.md",
