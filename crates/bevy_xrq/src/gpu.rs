@@ -17,22 +17,28 @@ pub fn kernel(
     })
 }
 
-/// Records one dispatch, with `resources` at the bindings of group 0 in order.
-pub fn dispatch<'a>(
+/// The kernel's group 0, with `resources` at its bindings in order.
+pub fn bind<'a>(
     device: &wgpu::Device,
-    pass: &mut wgpu::ComputePass,
     kernel: &wgpu::ComputePipeline,
     resources: impl IntoIterator<Item = wgpu::BindingResource<'a>>,
-    [x, y, z]: [u32; 3],
-) {
+) -> wgpu::BindGroup {
     let entry = |(binding, resource)| wgpu::BindGroupEntry { binding, resource };
-    let group = device.create_bind_group(&wgpu::BindGroupDescriptor {
+    device.create_bind_group(&wgpu::BindGroupDescriptor {
         label: Some("bevy_xrq"),
         layout: &kernel.get_bind_group_layout(0),
         entries: &(0..).zip(resources).map(entry).collect::<Vec<_>>(),
-    });
+    })
+}
+
+pub fn dispatch(
+    pass: &mut wgpu::ComputePass,
+    kernel: &wgpu::ComputePipeline,
+    group: &wgpu::BindGroup,
+    [x, y, z]: [u32; 3],
+) {
     pass.set_pipeline(kernel);
-    pass.set_bind_group(0, &group, &[]);
+    pass.set_bind_group(0, group, &[]);
     pass.dispatch_workgroups(x, y, z);
 }
 

@@ -17,6 +17,8 @@ pub struct Atlas {
     /// As the texture has it.
     table: Vec<u8>,
     params: wgpu::Buffer,
+    /// The inputs that were last packed, and their bind group.
+    bound: Option<([(wgpu::TextureView, UVec2); 2], wgpu::BindGroup)>,
 }
 
 /// A texture to pack, and where the viewport starts in it.
@@ -82,34 +84,30 @@ impl Atlas {
         let usage = wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
         let params = gpu::buffer(device, "bevy_xrq atlas", 32, usage);
         let texture = CachedTexture { texture: texture.into(), default_view };
-        Self { texture, tile, tile_count, table: Vec::new(), params }
+        Self { texture, tile, tile_count, table: Vec::new(), params, bound: None }
     }
 
     /// Records the filling of the tiles.
     pub fn pack(
-        &self,
+        &mut self,
         (device, queue): (&wgpu::Device, &wgpu::Queue),
         encoder: &mut wgpu::CommandEncoder,
         kernel: &wgpu::ComputePipeline,
         shadows: Input,
         occlusion: Input,
     ) {
-        queue.write_buffer(
-            &self.params,
-            0,
-            bytemuck::cast_slice(&[self.tile, shadows.1, occlusion.1]),
-        );
-        let views = [shadows.0, occlusion.0, &self.texture.default_view]
-            .map(wgpu::BindingResource::TextureView);
-        let resources = [self.params.as_entire_binding()].into_iter().chain(views);
+        let inputs = [shadows, occlusion].map(|(view, corner)| (view.clone(), corner));
+        self.bound.take_if(|(old, _)| *old != inputs);
+        let (_, group) = self.bound.get_or_insert_with(|| {
+            let params = [self.tile, shadows.1, occlusion.1];
+            queue.write_buffer(&self.params, 0, bytemuck::cast_slice(&params));
+            let views = [shadows.0, occlusion.0, &self.texture.default_view]
+                .map(wgpu::BindingResource::TextureView);
+            let resources = [self.params.as_entire_binding()].into_iter().chain(views);
+            (inputs, gpu::bind(device, kernel, resources))
+        });
         let groups = [self.tile.x.div_ceil(8), self.tile.y.div_ceil(8), self.tile_count];
-        gpu::dispatch(
-            device,
-            &mut gpu::begin_pass(encoder, "bevy_xrq atlas"),
-            kernel,
-            resources,
-            groups,
-        );
+        gpu::dispatch(&mut gpu::begin_pass(encoder, "bevy_xrq atlas"), kernel, group, groups);
     }
 }
 

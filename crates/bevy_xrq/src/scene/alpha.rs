@@ -189,12 +189,7 @@ fn read(
     let view = wgpu::BindingResource::TextureView(&view);
     let resources = [params.as_entire_binding(), view, words.as_entire_binding()];
     let groups = [words_per_row.div_ceil(8), size.y.div_ceil(8), 1];
-    gpu::dispatch(
-        device,
-        &mut gpu::begin_pass(encoder, "bevy_xrq alpha"),
-        kernel,
-        resources,
-        groups,
-    );
+    let group = gpu::bind(device, kernel, resources);
+    gpu::dispatch(&mut gpu::begin_pass(encoder, "bevy_xrq alpha"), kernel, &group, groups);
     Ok(Reading { size, words: Readback::record(device, encoder, [words.slice(..)]) })
 }

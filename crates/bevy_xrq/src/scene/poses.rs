@@ -168,13 +168,8 @@ impl Poser {
             let jobs = wgpu::BufferBinding { buffer: table_buffer, offset, size: None };
             let [rest, numbers, all] = [rest, numbers, posed].map(wgpu::Buffer::as_entire_binding);
             let groups = [layout.vertex_count.div_ceil(WORKGROUP_SIZE), run.len() as u32, 1];
-            gpu::dispatch(
-                device,
-                &mut pass,
-                kernel,
-                [rest, wgpu::BindingResource::Buffer(jobs), numbers, all],
-                groups,
-            );
+            let resources = [rest, wgpu::BindingResource::Buffer(jobs), numbers, all];
+            gpu::dispatch(&mut pass, kernel, &gpu::bind(device, kernel, resources), groups);
             for (job, &[first_vertex, ..]) in run.iter().zip(&table[first..]) {
                 let [start, end] = [first_vertex, first_vertex + layout.vertex_count]
                     .map(|vertex| u64::from(vertex) * u64::from(VERTEX_BYTES));

@@ -23,6 +23,8 @@ use crate::gpu;
 
 /// For how many frames a tree outlasts its last entity, so that respawning needs no build.
 const GRACE_FRAMES: u64 = 120;
+/// How many trees of one mesh may do so. A material that fades or scrolls leaves one behind in every frame.
+const MAX_SPARES: usize = 8;
 
 /// All that a tree depends on. Entities with equal keys share one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -191,21 +193,24 @@ impl Shapes {
     }
 
     fn expire(&mut self) {
-        let mut frees_image = false;
-        while let Some((since, key)) =
-            self.idle.pop_front_if(|(since, _)| *since + GRACE_FRAMES <= self.frame)
-        {
-            if self
-                .shapes
-                .get(&key)
-                .is_some_and(|shape| shape.users.is_empty() && shape.last_use == since)
-            {
-                self.retired
-                    .extend(self.shapes.remove(&key).and_then(|shape| shape.offer.into_tree()));
-                frees_image |= key.cutout.is_some();
-            }
+        let is_spare = |(since, key): &(u64, Key)| {
+            self.shapes
+                .get(key)
+                .is_some_and(|shape| shape.users.is_empty() && shape.last_use == *since)
+        };
+        let due = self.idle.partition_point(|(since, _)| since + GRACE_FRAMES <= self.frame);
+        let mut expired: Vec<_> = self.idle.drain(..due).filter(is_spare).collect();
+        if self.idle.back().is_some_and(|(since, _)| since + 1 == self.frame) {
+            let mut counts = HashMap::<_, usize>::new();
+            let newest_first = self.idle.iter().rev().copied().filter(is_spare);
+            expired.extend(newest_first.filter(|(_, key)| {
+                *counts.entry(key.mesh).and_modify(|count| *count += 1).or_insert(1) > MAX_SPARES
+            }));
         }
-        if frees_image {
+        for (_, key) in &expired {
+            self.retired.extend(self.shapes.remove(key).and_then(|shape| shape.offer.into_tree()));
+        }
+        if expired.iter().any(|(_, key)| key.cutout.is_some()) {
             self.alphas
                 .keep_only(&self.shapes.keys().filter_map(|key| Some(key.cutout?.image)).collect());
         }

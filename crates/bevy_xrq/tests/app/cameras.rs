@@ -4,12 +4,13 @@ use bevy::anti_alias::taa::TemporalAntiAliasing;
 use bevy::camera::{Hdr, ScalingMode, Viewport};
 use bevy::core_pipeline::prepass::DeferredPrepass;
 use bevy::material::OpaqueRendererMethod;
+use bevy::math::Affine2;
 use bevy::pbr::ScreenSpaceAmbientOcclusion;
 use bevy::prelude::*;
 use bevy_xrq::{NotTraced, TraceSettings, TracedAmbientOcclusion};
 
 use crate::oracle::{Oracle, Unjudged};
-use crate::props::chalk;
+use crate::props::{card, chalk, foliage, stencil};
 use crate::stage::{SIZE, Stage, TO_SUN, target_image};
 
 fn furnished() -> Stage {
@@ -30,6 +31,27 @@ fn shadows_hold_with_msaa_without_it_and_with_taa() {
     stage.settle();
     stage.frames(8);
     assert!(stage.check_now() > 300);
+}
+
+#[test]
+fn leaves_have_no_black_specks_with_msaa() {
+    let mut stage = Stage::new();
+    let backdrop = StandardMaterial { unlit: true, ..default() };
+    stage.put(Plane3d::default().mesh().size(99.0, 99.0), backdrop, [0.0, -2.0, 0.0]);
+    stage.sun();
+    // Its holes are about a pixel wide, so that a pixel's centre and its first sample often disagree.
+    let lace = stage.add(stencil(|p| (23.0 * p.x).sin() * (29.0 * p.y).sin() < 0.1));
+    let material =
+        StandardMaterial { uv_transform: Affine2::from_scale(Vec2::splat(2.0)), ..foliage(lace) };
+    stage.put(card().scaled_by(Vec3::splat(2.0)), material, [0.0; 3]);
+    stage.settle();
+    let picture = stage.picture();
+    let pixels = (0..SIZE.y).flat_map(|y| (0..SIZE.x).map(move |x| UVec2::new(x, y)));
+    let mut leaves: Vec<_> =
+        pixels.map(|pixel| picture.at(pixel)).filter(|&red| red < 1.0).collect();
+    leaves.sort_by(f32::total_cmp);
+    let (darkest, usual) = (leaves[0], leaves[leaves.len() / 4]);
+    assert!(leaves.len() > 1000 && darkest > 0.9 * usual, "{darkest} {usual} {}", leaves.len());
 }
 
 #[test]

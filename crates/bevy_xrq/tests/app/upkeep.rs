@@ -79,3 +79,26 @@ fn memory_stays_flat_as_entities_and_assets_churn() {
     assert!(live_bytes(&stage) < empty + 16_384, "{} against {empty}", live_bytes(&stage));
     assert_eq!(stage.complaints(), [""; 0]);
 }
+
+#[test]
+fn a_material_that_scrolls_leaves_few_trees_behind() {
+    let mut stage = Stage::new();
+    let (camera, image) = (stage.camera, stage.add(leaf()));
+    stage.entity(camera).despawn();
+    let live_bytes = |stage: &Stage| stage.traced().scene().unwrap().live_bytes();
+    stage.settle();
+    let empty = live_bytes(&stage);
+    let ball = stage.put(Sphere::new(1.0).mesh().uv(16, 16), foliage(image), [0.0; 3]);
+    let material = stage.entity(ball).get::<MeshMaterial3d<StandardMaterial>>().unwrap().clone();
+    stage.settle();
+    let one_tree = live_bytes(&stage) - empty;
+    for _ in 0..40 {
+        let mut materials = stage.assets::<StandardMaterial>();
+        materials.get_mut(&material).unwrap().uv_transform.translation.x += 0.01;
+        stage.frames(1);
+    }
+    stage.settle();
+    let trees = (live_bytes(&stage) - empty) / one_tree;
+    assert!((2..=10).contains(&trees), "{trees}");
+    assert_eq!(stage.complaints(), [""; 0]);
+}
