@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::{Cursor, Write as _};
+use std::process::Command;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -34,7 +35,11 @@ const FORMATS: [(&str, &str, Writer); 11] = [
     ("Rays, CSV", "csv", |hills| Ok(lines(hills.rays().chunks(6), "", ","))),
 ];
 
+/// Each reading is a process of its own. In one process, only the small files would find their memory already mapped.
 fn main() -> Result<()> {
+    if let Some(path) = std::env::args().skip_while(|argument| argument != "--read").nth(1) {
+        return read(&path);
+    }
     let (folder, sizes) = (tempfile::tempdir()?, [500, 5000].map(Hills::new));
     println!("| File | 500,000, ms | 5,000,000, ms | Ratio |\n|---|--:|--:|--:|");
     for (name, extension, write) in FORMATS {
@@ -42,23 +47,31 @@ fn main() -> Result<()> {
         let mut times = [f64::INFINITY; 2];
         for (hills, best) in sizes.iter().zip(&mut times) {
             std::fs::write(&path, write(hills)?)?;
-            for _ in 0..5 {
-                let start = Instant::now();
-                let count = match name.starts_with("Rays") {
-                    true => {
-                        let (mut reader, mut rays) = (RayReader::open(&path)?, Vec::new());
-                        (0..reader.len().div_ceil(1 << 16))
-                            .try_for_each(|_| reader.read_into(1 << 16, &mut rays))?;
-                        reader.len() as usize
-                    }
-                    false => xrq::import::load(&path)?.meshes[0].parts[0].triangles.len(),
-                };
-                *best = best.min(start.elapsed().as_secs_f64() * 1e3);
+            for _ in 0..3 {
+                let output =
+                    Command::new(std::env::current_exe()?).arg("--read").arg(&path).output()?;
+                let (count, time): (usize, f64) = serde_json::from_slice(&output.stdout)?;
                 assert_eq!(count, hills.faces.len());
+                *best = best.min(time);
             }
         }
         println!("| {name} | {:.0} | {:.0} | {:.1} |", times[0], times[1], times[1] / times[0]);
     }
+    Ok(())
+}
+
+/// Prints the number of triangles or rays, and the milliseconds.
+fn read(path: &str) -> Result<()> {
+    let start = Instant::now();
+    let count = if ["npy", "npz", "csv"].iter().any(|extension| path.ends_with(extension)) {
+        let (mut reader, mut rays) = (RayReader::open(path)?, Vec::new());
+        (0..reader.len().div_ceil(1 << 16))
+            .try_for_each(|_| reader.read_into(1 << 16, &mut rays))?;
+        reader.len() as usize
+    } else {
+        xrq::import::load(path)?.meshes[0].parts[0].triangles.len()
+    };
+    println!("{}", json!([count, start.elapsed().as_secs_f64() * 1e3]));
     Ok(())
 }
 

@@ -33,6 +33,8 @@ pub struct Raycaster {
     pub(super) device: Option<Device>,
     /// For each BLAS, once its triangles have been asked for.
     pub(super) primitives: Vec<OnceLock<Vec<Primitive>>>,
+    /// The bulk of the triangles, and any that lie very far from it.
+    bulk: (Aabb, Option<Aabb>),
     build_time: Duration,
     warnings: Vec<Warning>,
 }
@@ -73,7 +75,7 @@ impl Raycaster {
     }
 
     fn start(
-        contents: Cow<'_, Contents>,
+        mut contents: Cow<'_, Contents>,
         options: &RaycasterOptions<'_>,
     ) -> Result<Self, RaycastError> {
         let builds_on_gpu =
@@ -82,11 +84,18 @@ impl Raycaster {
         // A browser's `Instant` panics.
         let start = (!cfg!(target_family = "wasm")).then(Instant::now);
         let mut warnings = Vec::new();
-        let mut model = build(contents, options, device.as_mut(), &mut warnings)?;
+        let mut model = build(&mut contents, options, device.as_mut(), &mut warnings)?;
         model.tlas_options = options.tlas_options(model.tlas_options);
         let (mut scene, tlas) = model.to_scene()?;
         let build_time = start.map_or(Duration::ZERO, |start| start.elapsed());
 
+        let bounds = scene.bounds(tlas)?;
+        let parted = if let Contents::Meshes(meshes) = &*contents {
+            meshes.bulk_and_strays(bounds)
+        } else {
+            None
+        };
+        let bulk = parted.map_or((bounds, None), |[bulk, strays]| (bulk, Some(strays)));
         let count = model.blases.par_iter().map(unhittable).sum();
         warnings.extend((count > 0).then_some(Warning::InactiveTriangles { count }));
         if let inactive @ &[first, ..] = &scene.inactive_instances(tlas)?[..] {
@@ -99,6 +108,7 @@ impl Raycaster {
             model,
             scene,
             tlas,
+            bulk,
             build_time,
             warnings,
         })
@@ -135,7 +145,7 @@ impl Raycaster {
         hits: &mut [Hit],
     ) -> Result<(), RaycastError> {
         let each = hits_per_ray(rays.len(), nearest, hits.len())?;
-        let (site, mut local) = (Site::new(self.origin(), self.bounds()), Vec::new());
+        let (site, mut local) = (Site::new(self.origin(), self.bulk.0, self.bulk.1), Vec::new());
         for (rays, hits) in rays.chunks(CHUNK_RAYS).zip(hits.chunks_mut(CHUNK_RAYS * each)) {
             let rays = rays.par_iter().with_min_len(1 << 14).map(|ray| ray.numbers());
             rays.clone().map(|ray| site.local(ray)).collect_into_vec(&mut local);
@@ -250,6 +260,12 @@ impl Raycaster {
         self.scene.bounds(self.tlas).expect("the host keeps this TLAS")
     }
 
+    /// As [`bounds`](Self::bounds), but without stray triangles that lie hundreds of times the rest's size away.
+    /// Trees that were already built are not searched for those.
+    pub fn bulk_bounds(&self) -> Aabb {
+        self.bulk.0
+    }
+
     /// A tracer for single rays, whatever the engine.
     pub fn cpu_tracer(&self) -> Tracer<'_> {
         self.scene.cpu_tracer(self.tlas).expect("the host keeps this TLAS")
@@ -271,18 +287,20 @@ impl std::fmt::Debug for Raycaster {
 }
 
 fn build(
-    contents: Cow<'_, Contents>,
+    contents: &mut Cow<'_, Contents>,
     options: &RaycasterOptions<'_>,
     device: Option<&mut Device>,
     warnings: &mut Vec<Warning>,
 ) -> Result<BuiltModel, RaycastError> {
-    let meshes = match &*contents {
+    let meshes = match &**contents {
         Contents::Meshes(meshes) => meshes,
         Contents::Built(_) => {
             warnings.extend(
                 (options.builder != TreeBuilder::default()).then_some(Warning::AlreadyBuilt),
             );
-            let Contents::Built(model) = contents.into_owned() else {
+            let Contents::Built(model) =
+                std::mem::replace(contents, Cow::Owned(Model::default().into())).into_owned()
+            else {
                 unreachable!("it was just matched")
             };
             return Ok(model.with_masks_in_trees(true)?);

@@ -36,34 +36,56 @@ impl<F: Into<f64> + Copy + Sync> WorldRay for [F; 6] {
     }
 }
 
-/// Where a scene lies in the world.
+/// A ball, in the world, around some of a scene.
 #[derive(Clone, Copy)]
-pub(super) struct Site {
-    origin: DVec3,
+struct Ball {
     centre: DVec3,
     radius: f64,
 }
 
+impl Ball {
+    /// How far along a unit direction the ball is still well ahead, and how far the line passes from its centre.
+    fn approach(self, start: DVec3, way: DVec3) -> (f64, f64) {
+        let to_centre = self.centre - start;
+        (to_centre.dot(way) - 2.0 * self.radius, to_centre.cross(way).length())
+    }
+}
+
+/// Where a scene lies in the world.
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    origin: DVec3,
+    bulk: Ball,
+    strays: Option<Ball>,
+}
+
 impl Site {
-    pub fn new(origin: DVec3, bounds: Aabb) -> Self {
-        let radius = if bounds.is_empty() {
-            f64::INFINITY
-        } else {
-            0.5 * bounds.extent().as_dvec3().length()
+    pub fn new(origin: DVec3, bulk: Aabb, strays: Option<Aabb>) -> Self {
+        let ball = |bounds: Aabb| {
+            let centre = bounds.centre().as_dvec3();
+            // The trees round what lies far from their zero.
+            let radius = 0.5 * bounds.extent().as_dvec3().length() + 1e-6 * centre.length();
+            Ball {
+                centre: origin + centre,
+                radius: if bounds.is_empty() { f64::INFINITY } else { radius },
+            }
         };
-        Self { origin, centre: origin + bounds.centre().as_dvec3(), radius }
+        Self { origin, bulk: ball(bulk), strays: strays.map(ball) }
     }
 
-    /// How much of t a ray can skip, since the scene is still far ahead.
+    /// How much of t a ray can skip, since all that it may hit is still far ahead.
     #[inline]
     pub fn lead(&self, ray: &[f64; 8]) -> f64 {
-        let to_centre = self.centre - DVec3::from_slice(ray);
-        if to_centre.length_squared() <= (FAR * self.radius).powi(2) {
+        let start = DVec3::from_slice(ray);
+        if start.distance_squared(self.bulk.centre) <= (FAR * self.bulk.radius).powi(2) {
             return 0.0;
         }
-        let direction = DVec3::from_slice(&ray[3..]);
-        let lead = (to_centre.dot(direction) / direction.length() - 2.0 * self.radius)
-            / direction.length();
+        let (way, speed) = DVec3::from_slice(&ray[3..]).normalize_and_length();
+        let strays = self.strays.map(|strays| (strays.approach(start, way), strays.radius));
+        let strays = strays
+            .filter(|&((_, aside), radius)| aside <= 2.0 * radius)
+            .map_or(f64::INFINITY, |((ahead, _), _)| ahead);
+        let lead = self.bulk.approach(start, way).0.min(strays) / speed;
         if lead > 0.0 && lead < f64::from(f32::MAX) && (0.0..=ray[7]).contains(&ray[6]) {
             lead
         } else {
@@ -88,7 +110,7 @@ impl Site {
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message describes its variant")]
 pub enum RayFault {
-    #[error("its numbers seem to be in DXR's order, and must be origin, direction, t_min, t_max")]
+    #[error("the numbers seem to be in DXR's order, and must be origin, direction, t_min, t_max")]
     Order,
     #[error("it holds a NaN, or its origin or direction is infinite")]
     NotFinite,

@@ -141,6 +141,7 @@ pub(super) fn check_present(needed: u64, present: u64, unit: &'static str) -> Re
     if needed > present { Err(Cause::Truncated { unit, needed, present }.into()) } else { Ok(()) }
 }
 
+#[inline]
 pub(super) fn check_index(index: i64, count: usize, list: &'static str) -> Result<u32, Fault> {
     let valid = u32::try_from(index).ok().filter(|&index| (index as usize) < count);
     valid.ok_or_else(|| Cause::OutOfRange { index, count, list }.into())

@@ -2,6 +2,7 @@
 
 mod alpha;
 mod built;
+mod bulk;
 mod camera;
 mod origin;
 pub(crate) mod precise;

@@ -5,54 +5,16 @@
 
 use std::collections::HashMap;
 
-use glam::{BVec3, DAffine3, DVec3};
+use glam::{DAffine3, DVec3};
 
+use super::bulk::{self, Bounds, Shapes};
 use super::precise::{PreciseModel, PrecisePart};
 use super::{Camera, Mesh, Model, Part, Placement};
 
 /// A model is far away when its distance is this many times its size, which costs four bits.
 const FAR: f64 = 16.0;
 
-/// About this many triangles tell where the bulk of a model lies.
-const SAMPLES: usize = 4096;
-
-type Triangle = [DVec3; 3];
-
-#[derive(Clone, Copy)]
-struct Bounds {
-    min: DVec3,
-    max: DVec3,
-}
-
 impl Bounds {
-    const EMPTY: Self = Self { min: DVec3::INFINITY, max: DVec3::NEG_INFINITY };
-    const ALL: Self = Self { min: DVec3::NEG_INFINITY, max: DVec3::INFINITY };
-
-    fn union(self, other: Self) -> Self {
-        Self { min: self.min.min(other.min), max: self.max.max(other.max) }
-    }
-
-    fn around(points: impl IntoIterator<Item = DVec3>) -> Self {
-        let points = points.into_iter().filter(|point| point.is_finite());
-        points.fold(Self::EMPTY, |bounds, point| bounds.union(Self { min: point, max: point }))
-    }
-
-    fn holds(self, other: Self) -> bool {
-        self.min.cmple(other.min).all() && self.max.cmpge(other.max).all()
-    }
-
-    fn size(self) -> f64 {
-        (self.max - self.min).max_element()
-    }
-
-    fn placed(self, transform: &DAffine3) -> Self {
-        let corner = |i| BVec3::new(i & 1 != 0, i & 2 != 0, i & 4 != 0);
-        Self::around(
-            (0..8)
-                .map(|i| transform.transform_point3(DVec3::select(corner(i), self.min, self.max))),
-        )
-    }
-
     /// A point near the middle that `f32` data can be moved by exactly. On each axis it is zero, or
     /// an `f32` within a factor of two of every coordinate (Sterbenz's lemma).
     fn anchor(self) -> DVec3 {
@@ -91,37 +53,32 @@ impl From<PreciseModel> for Model {
 
 /// The world's origin, and each mesh's.
 fn shifts(precise: &PreciseModel) -> (DVec3, Vec<DVec3>) {
-    let bounds = |mesh: &[PrecisePart], within: Bounds, to_world: &DAffine3| {
-        let is_within =
-            |triangle: &Triangle| within.holds(Bounds::around(placed(*triangle, to_world)));
-        Bounds::around(
-            triangles(mesh, 0, 1)
-                .filter(|triangle| within.size().is_infinite() || is_within(triangle))
-                .flatten(),
-        )
-    };
-    let samples = samples(precise);
-    let region = far_region(&samples).unwrap_or(Bounds::ALL);
+    let meshes = precise.meshes.iter().map(|mesh| {
+        mesh.iter().map(|part| (&part.positions[..], &part.rest.triangles[..])).collect()
+    });
+    let shapes = Shapes::new(meshes, precise.placements.iter().copied());
+    let samples = shapes.samples();
+    let region = bulk::region(&samples);
     // A mesh that is shown nowhere joins no group of meshes that are.
     let mut first = vec![&DAffine3::ZERO; precise.meshes.len()];
-    for (mesh, transform) in shown(precise).rev() {
+    for (mesh, transform) in shapes.shown.iter().rev() {
         first[*mesh] = transform;
     }
-    let bulk_of = |(mesh, transform): (&Vec<PrecisePart>, &&DAffine3)| {
-        Some(bounds(mesh, region, transform)).filter(|bulk| bulk.size() >= 0.0)
-    };
-    let meshes: Vec<_> = precise.meshes.iter().zip(&first).map(bulk_of).collect();
-    // A mesh that is first placed as a stray may be placed among the bulk too.
-    let whole: Vec<_> = precise
-        .meshes
+    let parted: Vec<_> = first
         .iter()
-        .zip(&meshes)
-        .map(|(mesh, bulk)| bulk.unwrap_or_else(|| bounds(mesh, Bounds::ALL, &DAffine3::IDENTITY)))
+        .enumerate()
+        .map(|(mesh, transform)| shapes.parted(mesh, transform, region))
         .collect();
-    let placed = shown(precise).map(|(mesh, transform)| whole[*mesh].placed(transform));
-    let bulk = placed
-        .filter(|&bounds| region.holds(Bounds::around([bounds.min.midpoint(bounds.max)])))
-        .fold(Bounds::EMPTY, Bounds::union);
+    let meshes: Vec<_> =
+        parted.iter().map(|[bulk, _]| Some(*bulk).filter(|bulk| bulk.size() >= 0.0)).collect();
+    // A mesh that is first placed as a stray may be placed among the bulk too.
+    let placed = shapes
+        .shown
+        .iter()
+        .map(|(mesh, transform)| meshes[*mesh].unwrap_or(parted[*mesh][1]).placed(transform));
+    let is_within =
+        |bounds: &Bounds| region.holds(Bounds::around([bounds.min.midpoint(bounds.max)]));
+    let bulk = placed.filter(is_within).fold(Bounds::EMPTY, Bounds::union);
 
     let (anchor, size) = (bulk.anchor(), bulk.size());
     let distance = anchor.abs().max_element();
@@ -139,66 +96,6 @@ fn shifts(precise: &PreciseModel) -> (DVec3, Vec<DVec3>) {
         false => (DVec3::ZERO, f64::max(FAR * size, 2.0 * distance)),
     };
     (origin, mesh_shifts(&first, &meshes, far))
-}
-
-/// The placements that are not hidden by a scale of zero.
-fn shown(precise: &PreciseModel) -> impl DoubleEndedIterator<Item = &(usize, DAffine3)> {
-    precise.placements.iter().filter(|(_, transform)| transform.matrix3.determinant() != 0.0)
-}
-
-/// Every `step`th triangle of each part, if it can be hit: a stray vertex, point or line must not anchor a far model.
-fn triangles(mesh: &[PrecisePart], phase: usize, step: usize) -> impl Iterator<Item = Triangle> {
-    let mut before = phase;
-    let all = mesh.iter().flat_map(move |part| {
-        let first = (step - before % step) % step;
-        before += part.rest.triangles.len();
-        part.rest
-            .triangles
-            .iter()
-            .skip(first)
-            .step_by(step)
-            .map(|corners| corners.map(|i| part.positions[i as usize]))
-    });
-    all.filter(|&[a, b, c]| (a + b + c).is_finite() && (b - a).cross(c - a) != DVec3::ZERO)
-}
-
-fn placed(triangle: Triangle, transform: &DAffine3) -> Triangle {
-    triangle.map(|corner| transform.transform_point3(corner))
-}
-
-/// Triangles from all over the scene, in world space.
-fn samples(precise: &PreciseModel) -> Vec<Triangle> {
-    let counts: Vec<u64> = precise
-        .meshes
-        .iter()
-        .map(|mesh| mesh.iter().map(|part| part.rest.triangles.len() as u64).sum())
-        .collect();
-    let step = (shown(precise).map(|(mesh, _)| counts[*mesh]).sum::<u64>() / SAMPLES as u64)
-        .min(1 << 30)
-        | 1;
-    let (mut samples, mut before) = (Vec::new(), 0);
-    for (mesh, transform) in shown(precise) {
-        let phase = before % step;
-        before += counts[*mesh];
-        if phase == 0 || phase + counts[*mesh] > step {
-            samples.extend(
-                triangles(&precise.meshes[*mesh], phase as usize, step as usize)
-                    .map(|triangle| placed(triangle, transform)),
-            );
-        }
-    }
-    samples
-}
-
-/// A box, small beside its distance from zero, that holds at least half of the triangles.
-fn far_region(samples: &[Triangle]) -> Option<Bounds> {
-    let mut corners: Vec<_> = samples.iter().map(|triangle| triangle[0]).collect();
-    corners.sort_by(|a, b| a.length_squared().total_cmp(&b.length_squared()));
-    let middle = *corners.get(corners.len() / 2)?;
-    let reach = 2.0 * middle.abs().max_element() / FAR;
-    let region = Bounds { min: middle - reach, max: middle + reach };
-    let within = samples.iter().filter(|&&triangle| region.holds(Bounds::around(triangle)));
-    (2 * within.count() >= samples.len()).then_some(region)
 }
 
 /// Meshes that are first placed alike get the same shift, so that seams between them stay closed.

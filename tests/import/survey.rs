@@ -117,9 +117,14 @@ fn a_stray_triangle_at_zero_costs_the_bulk_nothing() {
     let height = |dx: f64, dy: f64| 100.0 + 0.9 * dx + 0.7 * dy;
     let corners = [[0.0, 0.0], [20.0, 0.0], [20.0, 20.0], [0.0, 20.0]]
         .map(|[dx, dy]| format!("v {} {} {}\n", x + dx, y + dy, height(dx, dy)));
-    for faces in ["f 5 6 7\nf 1 2 3 4", "f 1 2 3\nf 5 6 7"] {
-        let model =
-            load("a.obj", format!("{}v 0 0 0\nv 1 0 0\nv 0 1 0\n{faces}", corners.concat()));
+    let strays = [[0.0, 0.0], [0.0, y], [x + 1e4, y], [x, y - 4e5]];
+    for (faces, [sx, sy]) in strays
+        .map(|stray| ("f 5 6 7\nf 1 2 3 4", stray))
+        .into_iter()
+        .chain([("f 1 2 3\nf 5 6 7", [0.0; 2])])
+    {
+        let stray = format!("v {sx} {sy} 0\nv {} {sy} 0\nv {sx} {} 0\n", sx + 1.0, sy + 1.0);
+        let model = load("a.obj", format!("{}{stray}{faces}", corners.concat()));
         assert_eq!(model.up, xrq::model::Up::Z);
         let found = hit(model, [x + 12.345, y + 6.789, 130.0, 0.0, 0.0, -1.0], RayFlags::empty());
         assert!((130.0 - f64::from(found.t) - height(12.345, 6.789)).abs() < 1e-5, "{found:?}");
@@ -170,4 +175,25 @@ fn a_ray_from_very_far_meets_the_face_that_it_aims_at() {
         );
         assert_near(points[0].position, target, 1e-4);
     }
+}
+
+#[test]
+fn a_far_ray_skips_up_to_the_bulk_but_not_past_a_stray() {
+    let text = "v 500000 5000000 0\nv 500001 5000000 0\nv 500001 5000001 0\nv 500000 5000001 0\nv -9 -9 0\nv 9 0 0\nv 0 9 0\nf 1 2 3 4\nf 5 6 7";
+    let mut raycaster =
+        Raycaster::new(load("a.obj", text), &RaycasterOptions::default().with_engine(Engine::Cpu))
+            .unwrap();
+    assert!(raycaster.bulk_bounds().extent().max_element() == 1.0);
+    let from = |target: DVec3, way: DVec3| {
+        [(target - way * 1e9).to_array(), way.to_array()].concat().try_into().unwrap()
+    };
+    let way = DVec3::new(0.3, 0.8, -0.5);
+    let rays: [[f64; 6]; 3] = [
+        from(DVec3::new(500000.501, 5000000.5, 0.0), way),
+        from(DVec3::new(500000.499, 5000000.5, 0.0), way),
+        from(DVec3::ZERO, way),
+    ];
+    let mut hits = [Hit::MISS; 3];
+    raycaster.trace(&rays, &Default::default(), &mut hits).unwrap();
+    assert_eq!(hits.map(|hit| hit.primitive), [0, 1, 2]);
 }

@@ -95,7 +95,7 @@ fn origins_and_directions_broadcast() {
     let expected = (vec![2, 3], Vec::from_iter((0..6).map(|i| ray(i, INF))));
     assert_eq!(read(&[("o.npy", &origins), ("d.npy", &directions)]).unwrap(), expected);
     assert_eq!(
-        read(&[("o.npy", &origins), ("d.csv", b"dx,dy,dz\n1,0,0\n0,1,0\n0,0,1")]).unwrap(),
+        read(&[("o.npy", &origins), ("d.csv", b"id,y,x,z\n7,0,1,0\n8,1,0,0\n9,0,0,1")]).unwrap(),
         expected
     );
     let archive = npz(&[
@@ -120,6 +120,11 @@ fn origins_and_directions_broadcast() {
         read(&[("a.npz", &npz(&[("arr_0", origins), ("arr_1", directions)]))]),
         "name them \"origins\"",
     );
+    assert_refused(read(&[("o.csv", b"0,1,2\n5,5,5"), ("d.csv", b"0,0,1")]), "the columns' titles");
+    assert_refused(
+        read(&[("o.csv", b"dx,dy,dz\n5,5,5"), ("d.csv", b"0,0,1")]),
+        "\"dx\" is out of order",
+    );
     assert_refused(read(&[("a.npz", &archive[..archive.len() - 30])]), "not a whole .npz");
 }
 
@@ -139,6 +144,9 @@ fn csv_as_spreadsheets_save_it_gives_the_clean_rays() {
         german.replace(';', " "),
         german.replace(';', "\t").replace("-2", "\u{2212}2"),
         CLEAN.replace(',', ", "),
+        format!("Sun study,21,6,2027\n{CLEAN}"),
+        format!("id,ox,oy,oz,dx,dy,dz,note\n{}", lines(CLEAN, &|i, line| format!("#{i},{line},roof; 21 June 2027"))),
+        "# dx dy dz ox oy oz\n0,0.25,-1,1.5,-2,512345.678\n1,0,0.001,4,5,6".to_owned(),
         lines(&german, &|_, line| format!("\"{}\"", line.replace(';', "\",\""))),
         lines(CLEAN, &|_, line| format!(",{line}")),
         format!(",0,1,2,3,4,5\n{}", lines(CLEAN, &|i, line| format!("{i},{line}"))),
@@ -165,8 +173,14 @@ fn ambiguous_csv_is_refused_with_its_cause() {
         ("1.234,5;2;3;0;0;1", "line 1: \"1.234,5\" is not a plain number"),
         ("1,2,O,0,0,1\n1,2,3,0,0,1", "line 1: \"O\" is not a plain number"),
         ("1,2,3,0,0,1\ntotal,2,3,0,0,1", "line 2: \"total\""),
-        ("0,1,2,3,4,5\n1,2,3,0,0,1", "may be a ray or the columns' titles"),
+        ("0,1,2,3,4,5\n1,2,3,0,0,1", "may be numbers or the columns' titles"),
         ("a,b,c,tmin,d,e,f,tmax\n1,2,3,0,0,0,1,9", "\"tmin\" is out of order"),
+        ("1,2,3,0,0,1\n#N/A,2,3,0,0,1", "line 2: \"#N/A\""),
+        ("1,2,#DIV/0!,#DIV/0!,#DIV/0!,#DIV/0!\n1,2,3,0,0,1", "line 1: \"#DIV/0!\""),
+        ("dx,dy,dz,easting,northing,height\n1,2,3,0,0,1", "\"dx\" is out of order"),
+        ("sun_x,sun_y,sun_z,x,y,z\n1,2,3,0,0,1", "\"x\" is out of order"),
+        ("start_x,start_y,start_z,end_x,end_y,end_z\n1,2,3,0,0,1", "\"end_x\""),
+        ("x,y,z,sx,sy,sz,hour,irradiance\n1,2,3,0,0,1,9,800", "\"hour\""),
         ("1,2,3,4", "the shape is [1, 4]"),
         ("ox,oy,oz,dx,dy,dz", "no row has three"),
     ] {

@@ -141,8 +141,11 @@ impl CameraOptions {
         raycaster: &Raycaster,
         [width, height]: [u32; 2],
     ) -> Result<Camera> {
-        let (bounds, own, up) =
-            (raycaster.bounds(), raycaster.model().camera, self.up.unwrap_or(raycaster.model().up));
+        let (bounds, own, up) = (
+            raycaster.bulk_bounds(),
+            raycaster.model().camera,
+            self.up.unwrap_or(raycaster.model().up),
+        );
         let fov_degrees = self.fov.or(own.map(|own| own.fov_degrees)).unwrap_or(40.0);
         let blame = |is_given: bool| if is_given { String::new() } else { format!("{name}: ") };
         ensure!(

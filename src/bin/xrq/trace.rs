@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use xrq::batch::Warning;
+use xrq::batch::{RayFault, Warning};
 use xrq::import::npy::{HitWriter, RayReader};
 use xrq::limits::MAX_HITS_PER_RAY;
 use xrq::{Hit, HitPoint, RayFlags, TraceOptions};
@@ -94,6 +94,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (mut done, mut chunk, mut hits, mut points) = (0, Vec::new(), Vec::new(), Vec::new());
     while done < rays.len() {
         rays.read_into(HITS_PER_CHUNK / each, &mut chunk)?;
+        if done == 0 && seem_in_dxr_order(&chunk) {
+            say!("warning: {}: {}", name.display(), RayFault::Order);
+        }
         hits.resize(chunk.len() * each, Hit::MISS);
         match arguments.hits {
             Some(count) => raycaster.trace_nearest(&chunk, &options, count, &mut hits),
@@ -117,4 +120,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
     }
     Ok(output.finish()?)
+}
+
+/// Such rays are valid, and wrong, if they all point toward +z.
+fn seem_in_dxr_order(rays: &[[f64; 8]]) -> bool {
+    let is_unit = |numbers: &[f64]| (numbers.iter().map(|x| x * x).sum::<f64>() - 1.0).abs() < 1e-3;
+    rays.iter().all(|ray| ray[3] == rays[0][3] && is_unit(&ray[4..7]))
+        && rays.iter().any(|ray| !is_unit(&ray[3..6]))
 }

@@ -32,6 +32,41 @@ pub(super) const DIRECTION: &[&str] = &[
 pub(super) const T_MIN: &[&str] = &["tmin", "tnear", "near"];
 pub(super) const T_MAX: &[&str] = &["tmax", "tfar", "far"];
 
+/// What a file is to hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    Rays,
+    Origins,
+    Directions,
+}
+
+impl Wanted {
+    /// Of an array that holds it.
+    pub fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Rays => &["rays"],
+            Self::Origins => ORIGIN,
+            Self::Directions => DIRECTION,
+        }
+    }
+
+    /// The places in a ray that it must give.
+    pub fn places(self) -> std::ops::Range<usize> {
+        match self {
+            Self::Rays => 0..6,
+            Self::Origins => 0..3,
+            Self::Directions => 3..6,
+        }
+    }
+}
+
+/// Whether a column's title says that it holds a second point, and no direction.
+pub(super) fn is_end_point(title: &str) -> bool {
+    ["end", "target", "to"].iter().any(|name| {
+        plain(title).strip_prefix(name).is_some_and(|axis| ["x", "y", "z"].contains(&axis))
+    })
+}
+
 /// A name without its case, its punctuation, and a unit in brackets.
 pub(super) fn plain(name: &str) -> String {
     let name = name.split(['(', '[']).next().unwrap_or(name);

@@ -3,36 +3,20 @@
 use csv::{ReaderBuilder, StringRecord};
 
 use super::array::Array;
-use super::columns;
+use super::columns::Wanted;
+use super::layout::{Layout, Marks};
 use crate::import::error::{Fault, Within};
 use crate::import::file;
 
-/// A row with fewer numbers than this, before the first with more, is a title or the header.
-const FEWEST_NUMBERS: usize = 3;
+/// So many of the last lines tell which mark separates the cells.
+const TELLING_LINES: usize = 32;
 
-/// An array of shape (rows, columns). If the header names the parts of a ray, they are put in order, and
+/// An array of shape (rows, columns). If the header names what is wanted, that is put in order, and
 /// other columns are left out.
-pub(super) fn read(bytes: &[u8]) -> Result<Array, Fault> {
+pub(super) fn read(bytes: &[u8], wanted: Wanted) -> Result<Array, Fault> {
     let text = file::text(bytes);
-    let last = file::lines(&text)
-        .map(|(_, line)| line)
-        .filter(|line| {
-            !line.starts_with('#')
-                && line
-                    .split(|c: char| !c.is_ascii_digit())
-                    .filter(|digits| !digits.is_empty())
-                    .nth(FEWEST_NUMBERS - 1)
-                    .is_some()
-        })
-        .last();
-    let delimiter =
-        delimiter(last.ok_or_else(|| Fault::malformed("no row has three or more numbers"))?);
-    let mut reader = ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .from_reader(text.as_bytes());
-
+    let delimiter = delimiter(&text);
+    let mut reader = reader(&text, delimiter);
     let (mut record, mut header, mut layout) = (StringRecord::new(), Vec::new(), None);
     let (mut values, mut marks) = (Vec::new(), Marks::default());
     let mut lines = Lines { text: text.as_bytes(), offset: 0, line: 1 };
@@ -42,21 +26,33 @@ pub(super) fn read(bytes: &[u8]) -> Result<Array, Fault> {
             .iter()
             .map(|cell| cell.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\x1a'));
         let cells: Vec<_> = cells.filter(|cell| delimiter != b' ' || !cell.is_empty()).collect();
-        let is_comment = cells.first().is_some_and(|cell| cell.starts_with('#'));
+        let is_comment =
+            cells.first().and_then(|cell| cell.strip_prefix('#')).is_some_and(|rest| {
+                rest.starts_with(' ') || cells.len() == 1 || (rest.is_empty() && delimiter == b' ')
+            });
         if cells.iter().all(|cell| cell.is_empty()) || (is_comment && layout.is_some()) {
             continue;
         }
-        if layout.is_none() && (is_comment || is_header(&cells).within("line", line)?) {
-            let titles = cells
-                .iter()
-                .filter(|&&cell| delimiter != b' ' || cell != "#")
-                .map(|&cell| cell.to_owned());
-            header.push(titles.collect::<Vec<_>>());
+        if layout.is_none() && (is_comment || is_header(&cells, wanted).within("line", line)?) {
+            // A script's header need not have the delimiter of its numbers.
+            let words = match cells[..] {
+                [only] | ["#", only] => {
+                    only.split([' ', ',', ';', '\t']).filter(|word| !word.is_empty()).collect()
+                }
+                _ => cells,
+            };
+            header.push(
+                words
+                    .into_iter()
+                    .filter(|&word| word != "#")
+                    .map(str::to_owned)
+                    .collect::<Vec<_>>(),
+            );
             continue;
         }
         let layout = match &layout {
             Some(layout) => layout,
-            None => layout.insert(Layout::new(&header, &cells).within("line", line)?),
+            None => layout.insert(Layout::new(&header, &cells, wanted).within("line", line)?),
         };
         layout.read(&cells, &mut marks, &mut values).within("line", line)?;
     }
@@ -65,15 +61,25 @@ pub(super) fn read(bytes: &[u8]) -> Result<Array, Fault> {
     Ok(Array::of(vec![(values.len() / width) as u64, width as u64], values))
 }
 
-/// That of a row of numbers.
-fn delimiter(row: &str) -> u8 {
-    let has_words =
-        |cell: &str| cell.split_whitespace().filter(|word| number(word).is_some()).nth(1).is_some();
-    match [';', '\t', '|'].into_iter().find(|&mark| row.contains(mark)) {
-        Some(mark) => mark as u8,
-        None if row.contains(',') && !row.split(',').any(has_words) => b',',
-        None => b' ',
-    }
+fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .from_reader(text.as_bytes())
+}
+
+/// The one under which the most cells are numbers.
+fn delimiter(text: &str) -> u8 {
+    let is_telling = |line: &&str| line.contains(|c: char| c.is_ascii_digit());
+    let end =
+        Vec::from_iter(text.rsplit(['\r', '\n']).filter(is_telling).take(TELLING_LINES)).join("\n");
+    let numbers = |&delimiter: &u8| {
+        let rows = reader(&end, delimiter).into_records().flatten();
+        rows.map(|row| row.iter().filter_map(|cell| number(cell.trim())).count()).sum::<usize>()
+    };
+    // The last wins a tie.
+    b" ,|\t;".iter().copied().max_by_key(numbers).unwrap_or(b',')
 }
 
 /// Counts lines, however they end, up to offsets that only grow.
@@ -98,155 +104,28 @@ impl Lines<'_> {
     }
 }
 
-fn number(cell: &str) -> Option<f64> {
+pub(super) fn number(cell: &str) -> Option<f64> {
     cell.parse().or_else(|_| cell.replace(',', ".").replace('\u{2212}', "-").parse()).ok()
 }
 
-fn is_header(cells: &[&str]) -> Result<bool, Fault> {
+/// Whether a row before the first row of numbers is a title or the header. A row of numbers with a fault in it is not.
+fn is_header(cells: &[&str], wanted: Wanted) -> Result<bool, Fault> {
+    let needed = wanted.places().len();
     // These are the titles that pandas gives to columns that have none.
     let counts = |cells: &[&str]| {
-        cells.len() >= FEWEST_NUMBERS && (0..).zip(cells).all(|(n, cell)| *cell == n.to_string())
+        cells.len() >= needed && (0..).zip(cells).all(|(n, cell)| *cell == n.to_string())
     };
-    if cells.len() >= 6 && counts(cells) {
+    if counts(cells) {
         return Err(Fault::malformed(
-            "0, 1, 2 and so on may be a ray or the columns' titles: give the columns names, or remove that row",
+            "0, 1, 2 and so on may be numbers or the columns' titles: give the columns names, or remove that row",
         ));
     }
-    let has_digits = |cell: &&&str| {
-        cell.starts_with(|c: char| c.is_ascii_digit() || "+-.\u{2212}".contains(c))
-            || number(cell).is_some()
-    };
-    Ok((cells[0].is_empty() && counts(&cells[1..]))
-        || cells.iter().filter(has_digits).count() < FEWEST_NUMBERS)
-}
-
-/// Which cells of a row are read.
-struct Layout {
-    /// For each number of the array's row: its column, if it has one, and what an empty cell means.
-    sources: Vec<(Option<usize>, Option<f64>)>,
-    /// Each row has this many cells, and perhaps empty ones after them.
-    columns: usize,
-}
-
-impl Layout {
-    /// `header` is the rows before `first`.
-    fn new(header: &[Vec<String>], first: &[&str]) -> Result<Self, Fault> {
-        let end = |cells: &[&str]| {
-            cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
-        };
-        let default = |place: usize| [0.0, f64::INFINITY].get(place.wrapping_sub(6)).copied();
-        for titles in header.iter().rev() {
-            let places: Vec<_> = titles.iter().map(|title| columns::place(title)).collect();
-            let column = |place| places.iter().position(|&named| named == Some(place));
-            let is_once = |place| places.iter().filter(|&&named| named == Some(place)).count() == 1;
-            if (0..6).all(is_once) {
-                let sources = (0..8).map(|place| (column(place), default(place))).collect();
-                return Ok(Self {
-                    sources,
-                    columns: end(&Vec::from_iter(titles.iter().map(String::as_str))),
-                });
-            }
-            if let Some(place) = [6, 7]
-                .into_iter()
-                .find(|&place| column(place).is_some_and(|column| column + 8 != end(first) + place))
-            {
-                let title = &titles[column(place).unwrap_or_default()];
-                return Err(Fault::malformed(format_args!(
-                    "the column \"{title}\" is out of order, and the others are not named ox, oy, oz, dx, dy and dz"
-                )));
-            }
-        }
-        // Empty columns at the left are a margin, and one with no title among others that have one is an index.
-        let titles = header.last().filter(|titles| {
-            titles.iter().filter(|title| !title.is_empty()).count() >= 6
-                || titles.len() == first.len()
-        });
-        let titles = titles.filter(|titles| titles.last().is_some_and(|title| !title.is_empty()));
-        let untitled =
-            titles.map_or(0, |titles| titles.iter().take_while(|title| title.is_empty()).count());
-        let start = first
-            .iter()
-            .take_while(|cell| cell.is_empty())
-            .count()
-            .max(untitled.min(end(first).saturating_sub(1)));
-        let sources = (0..)
-            .zip(start..end(first))
-            .map(|(place, column)| (Some(column), default(place)))
-            .collect();
-        Ok(Self { sources, columns: titles.map_or(usize::MAX, Vec::len).min(end(first)) })
-    }
-
-    fn read(&self, cells: &[&str], marks: &mut Marks, values: &mut Vec<f64>) -> Result<(), Fault> {
-        let hint = "; with decimal commas, separate the cells by semicolons";
-        if cells.len() < self.columns
-            || cells.iter().skip(self.columns).any(|cell| !cell.is_empty())
-        {
-            return Err(Fault::malformed(format_args!(
-                "it has {} cells, not {}{hint}",
-                cells.len(),
-                self.columns
-            )));
-        }
-        for &(column, default) in &self.sources {
-            let Some(cell) =
-                column.and_then(|column| cells.get(column)).filter(|cell| !cell.is_empty())
-            else {
-                let empty = || {
-                    Fault::malformed(format_args!(
-                        "column {} has no number",
-                        column.unwrap_or_default() + 1
-                    ))
-                };
-                values.push(default.ok_or_else(empty)?);
-                continue;
-            };
-            let wrong = || {
-                Fault::malformed(format_args!(
-                    "\"{cell}\" is not a plain number, with no unit and no thousands separator"
-                ))
-            };
-            values.push(number(cell).ok_or_else(wrong)?);
-            marks.note(cell);
-        }
-        Ok(())
-    }
-}
-
-/// For the point and for the comma: a cell that has it, and whether in any it cannot be a thousands separator.
-#[derive(Default)]
-struct Marks([Option<(String, bool)>; 2]);
-
-impl Marks {
-    fn note(&mut self, cell: &str) {
-        for (seen, mark) in
-            self.0.iter_mut().zip(['.', ',']).filter(|(seen, _)| !matches!(seen, Some((_, true))))
-        {
-            if let Some((whole, rest)) =
-                cell.trim_start_matches(['-', '+', '\u{2212}']).split_once(mark)
-            {
-                let may_group = (1..=3).contains(&whole.len())
-                    && !whole.starts_with('0')
-                    && rest.len() == 3
-                    && rest.bytes().all(|byte| byte.is_ascii_digit());
-                *seen = Some((cell.to_owned(), !may_group));
-            }
-        }
-    }
-
-    fn check(&self, delimiter: u8) -> Result<(), Fault> {
-        let remedy = "save the numbers without thousands separators";
-        let unsure = |cell| {
-            Fault::malformed(format_args!(
-                "the mark in \"{cell}\" may be a decimal mark or a thousands separator: {remedy}, or with another number of decimals"
-            ))
-        };
-        match &self.0 {
-            [Some((point, _)), Some((comma, _))] => Err(Fault::malformed(format_args!(
-                "\"{point}\" has a point and \"{comma}\" a comma, so one may separate thousands: {remedy}"
-            ))),
-            [None, Some((cell, false))] => Err(unsure(cell)),
-            [Some((cell, false)), None] if delimiter == b';' => Err(unsure(cell)),
-            _ => Ok(()),
-        }
-    }
+    let is_spreadsheet_error =
+        |cell: &str| cell.starts_with('#') && (cell.ends_with(['!', '?']) || cell == "#N/A");
+    let filled = cells.iter().filter(|cell| !cell.is_empty());
+    let numbers =
+        filled.clone().filter(|cell| number(cell).is_some() || is_spreadsheet_error(cell)).count();
+    let is_data = (filled.clone().count() >= needed && 3 * numbers >= needed.max(4))
+        || (numbers >= 3 && numbers == filled.count());
+    Ok(!is_data || (cells[0].is_empty() && counts(&cells[1..])))
 }

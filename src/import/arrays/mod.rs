@@ -6,6 +6,7 @@ mod csv;
 mod fortran;
 #[cfg(not(target_family = "wasm"))]
 mod hits;
+mod layout;
 mod npy;
 mod npz;
 mod rays;

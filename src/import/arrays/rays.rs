@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use glam::DVec3;
 
 use super::array::{Array, joint_shape};
-use super::columns::{self, DIRECTION, ORIGIN, T_MAX, T_MIN};
+use super::columns::{self, DIRECTION, ORIGIN, T_MAX, T_MIN, Wanted};
 use super::npz::Npz;
 use super::{csv, npy};
 use crate::Ray;
@@ -48,13 +48,14 @@ impl RayReader {
         origins: impl AsRef<Path>,
         directions: impl AsRef<Path>,
     ) -> Result<Self, ImportError> {
-        let source = |path: &Path, first, names| {
-            let array = open(path, names).and_then(vectors).map_err(|fault| fault.in_file(path))?;
+        let source = |path: &Path, first, wanted| {
+            let array =
+                open(path, wanted).and_then(vectors).map_err(|fault| fault.in_file(path))?;
             Ok(Source { path: path.to_owned(), array, first })
         };
         Self::join(vec![
-            source(origins.as_ref(), 0, ORIGIN)?,
-            source(directions.as_ref(), 3, DIRECTION)?,
+            source(origins.as_ref(), 0, Wanted::Origins)?,
+            source(directions.as_ref(), 3, Wanted::Directions)?,
         ])
     }
 
@@ -139,13 +140,16 @@ impl std::fmt::Debug for RayReader {
     }
 }
 
-/// The array in a file. Of several, it is the one that has one of `names`.
-fn open(path: &Path, names: &[&str]) -> Result<Array, Fault> {
+/// The array in a file. Of several, it is the one that is named as such.
+fn open(path: &Path, wanted: Wanted) -> Result<Array, Fault> {
     match file::extension(path).as_str() {
-        "csv" | "tsv" | "txt" => csv::read(&file::read(path)?),
+        "csv" | "tsv" | "txt" => csv::read(&file::read(path)?, wanted),
         "npz" => {
             let mut npz = Npz::open(file::open(path)?.0)?;
-            let index = find(&npz, names).or((npz.names.len() == 1).then_some(0));
+            let is_unnamed = npz.names.len() == 1
+                && (wanted == Wanted::Rays
+                    || [ORIGIN, DIRECTION].iter().all(|names| find(&npz, names).is_none()));
+            let index = find(&npz, wanted.names()).or(is_unnamed.then_some(0));
             let unknown = || {
                 Fault::malformed(format_args!(
                     "it holds the arrays {:?}: name them \"origins\" and \"directions\", or one of them \"rays\"",
@@ -168,12 +172,15 @@ fn find(npz: &Npz, names: &[&str]) -> Option<usize> {
 fn whole_rays(path: &Path) -> Result<Vec<(usize, Array)>, Fault> {
     let mut npz =
         (file::extension(path) == "npz").then(|| Npz::open(file::open(path)?.0)).transpose()?;
-    let apart = npz.as_ref().and_then(|npz| find(npz, ORIGIN).zip(find(npz, DIRECTION)));
+    let apart = npz
+        .as_ref()
+        .filter(|npz| find(npz, Wanted::Rays.names()).is_none())
+        .and_then(|npz| find(npz, ORIGIN).zip(find(npz, DIRECTION)));
     let mut arrays = match npz.as_mut().zip(apart) {
         Some((npz, (origins, directions))) => {
             vec![(0, vectors(npz.array(origins)?)?), (3, vectors(npz.array(directions)?)?)]
         }
-        None => vec![(0, rows_of_rays(open(path, &["rays"])?)?)],
+        None => vec![(0, rows_of_rays(open(path, Wanted::Rays)?)?)],
     };
     for (first, names) in [(6, T_MIN), (7, T_MAX)] {
         if let Some((index, npz)) = npz.as_mut().and_then(|npz| Some((find(npz, names)?, npz))) {

@@ -26,6 +26,7 @@ struct Elements<'a> {
 }
 
 impl Elements<'_> {
+    #[inline]
     fn get(&self, element: usize, component: usize) -> f64 {
         let bytes = &self.bytes[element * self.stride + component * self.component.size()..];
         let pair = || [bytes[0], bytes[1]];
@@ -170,6 +171,14 @@ impl<'a> Accessor<'a> {
             *out = self.unit.map_or(value, |unit| (value / unit).max(-1.0));
         }
         fill
+    }
+
+    /// The first component of an element, as an index.
+    pub fn index(&self, element: usize) -> i64 {
+        match (&self.dense, &self.sparse, self.unit) {
+            (Some(dense), None, None) => dense.get(element, 0) as i64,
+            _ => self.get(element, [0.0])[0] as i64,
+        }
     }
 
     /// An element as a vector. Missing components are those of (0, 0, 0, 1).

@@ -73,6 +73,13 @@ impl Materials {
             wrap,
             nearest,
         };
+        if mask.vertices.iter().all(|&(_, alpha)| alpha < cutoff) {
+            self.omit::<()>(
+                primitive,
+                "cannot be hit",
+                &Fault::malformed(format_args!("its alpha is under {cutoff}")),
+            );
+        }
         let has_holes = mask.vertices.iter().any(|&(_, alpha)| alpha < cutoff);
         Ok((has_holes || image.is_some()).then_some(mask))
     }

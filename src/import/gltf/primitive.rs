@@ -114,7 +114,7 @@ impl<'a, 'b> Primitive<'a, 'b> {
             };
             for (corner, place) in triangle.iter_mut().zip(places) {
                 let index =
-                    self.indices.as_ref().map_or(place as i64, |a| a.get(place, [0.0])[0] as i64);
+                    self.indices.as_ref().map_or(place as i64, |indices| indices.index(place));
                 *corner =
                     check_index(index, self.positions.count, "vertices").within("triangle", i)?;
             }
