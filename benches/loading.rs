@@ -42,7 +42,8 @@ fn main() -> Result<()> {
     }
     let (folder, sizes) = (tempfile::tempdir()?, [500, 5000].map(Hills::new));
     println!("| File | 500,000, ms | 5,000,000, ms | Ratio |\n|---|--:|--:|--:|");
-    for (name, extension, write) in FORMATS {
+    let only = std::env::args().skip(1).find(|argument| argument != "--bench").unwrap_or_default();
+    for (name, extension, write) in FORMATS.into_iter().filter(|format| format.0.contains(&only)) {
         let path = folder.path().join("a").with_extension(extension);
         let mut times = [f64::INFINITY; 2];
         for (hills, best) in sizes.iter().zip(&mut times) {

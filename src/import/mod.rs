@@ -11,6 +11,7 @@ mod options;
 mod ply;
 mod polygons;
 mod stl;
+mod welder;
 
 use std::io;
 use std::path::Path;

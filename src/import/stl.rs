@@ -1,12 +1,10 @@
 //! STL. Text is read as `f64`, and may hold several solids.
 
-use std::hash::BuildHasher;
-
 use glam::{DVec3, Vec3};
-use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::error::{Fault, Within, check_limit, check_present};
 use super::file;
+use super::welder::Welder;
 use crate::limits::MAX_PRIMITIVES;
 use crate::model::precise::{PreciseModel, Skipped};
 
@@ -25,7 +23,8 @@ pub(super) fn read(bytes: Vec<u8>) -> Result<PreciseModel, Fault> {
     let is_text = !title.contains(['\0', '\x01', '\x02'])
         && file::lines(&opening).any(|(_, line)| opens_solid(line));
     let mesh = if is_text { read_text(&file::text(&bytes)) } else { read_binary(&bytes) }?;
-    Ok(PreciseModel::single(mesh.positions, mesh.triangles, Skipped::default()))
+    let (positions, triangles) = mesh.finish();
+    Ok(PreciseModel::single(positions, triangles, Skipped::default()))
 }
 
 fn opens_solid(line: &str) -> bool {
@@ -45,11 +44,13 @@ fn read_binary(bytes: &[u8]) -> Result<Welder, Fault> {
         return Err(Fault::malformed(message));
     }
     let mut mesh = Welder::with_capacity(count as usize);
-    for facet in bytes[HEADER_BYTES..].chunks_exact(FACET_BYTES as usize).take(count as usize) {
-        // A facet has a normal, three corners, and two spare bytes.
+    let facets = &bytes[HEADER_BYTES..].as_chunks::<{ FACET_BYTES as usize }>().0[..count as usize];
+    // A facet has a normal, three corners, and two spare bytes.
+    let corners = |facet: &[u8; FACET_BYTES as usize]| {
         let corners: [[[u8; 4]; 3]; 3] = bytemuck::pod_read_unaligned(&facet[12..48]);
-        mesh.push(corners.map(|corner| Vec3::from(corner.map(f32::from_le_bytes)).as_dvec3()));
-    }
+        corners.map(|corner| Vec3::from(corner.map(f32::from_le_bytes)).as_dvec3())
+    };
+    facets.iter().for_each(|facet| mesh.push(corners(facet)));
     Ok(mesh)
 }
 
@@ -70,7 +71,7 @@ fn read_text(text: &str) -> Result<Welder, Fault> {
                 let wrong = |_| Fault::malformed(format!("the facet has {count} vertices, not 3"));
                 mesh.push(facet.as_slice().try_into().map_err(wrong)?);
                 facet.clear();
-                check_limit(mesh.triangles.len() as u64, MAX_PRIMITIVES, "triangles")?;
+                check_limit(mesh.count() as u64, MAX_PRIMITIVES, "triangles")?;
             } else if is("solid") || is("endsolid") {
                 // A name follows, to the end of the line unless the whole file is on one.
                 in_solid = is("solid");
@@ -90,41 +91,4 @@ fn read_text(text: &str) -> Result<Welder, Fault> {
         return Err(Fault::malformed("truncated: the text ends before \"endsolid\""));
     }
     Ok(mesh)
-}
-
-/// Stores equal vertices once. STL repeats each about six times.
-struct Welder {
-    positions: Vec<DVec3>,
-    triangles: Vec<[u32; 3]>,
-    known: HashTable<u32>,
-    hasher: DefaultHashBuilder,
-}
-
-impl Welder {
-    fn with_capacity(triangles: usize) -> Self {
-        Self {
-            positions: Vec::new(),
-            triangles: Vec::with_capacity(triangles),
-            known: HashTable::with_capacity(triangles / 2),
-            hasher: DefaultHashBuilder::default(),
-        }
-    }
-
-    fn push(&mut self, corners: [DVec3; 3]) {
-        let bits = |position: DVec3| position.to_array().map(f64::to_bits);
-        let triangle = corners.map(|corner| {
-            let stored = |&index: &u32| bits(self.positions[index as usize]);
-            let entry = self.known.entry(
-                self.hasher.hash_one(bits(corner)),
-                |index| stored(index) == bits(corner),
-                |index| self.hasher.hash_one(stored(index)),
-            );
-            let index = entry.or_insert_with(|| {
-                self.positions.push(corner);
-                self.positions.len() as u32 - 1
-            });
-            *index.get()
-        });
-        self.triangles.push(triangle);
-    }
 }
