@@ -69,6 +69,9 @@ impl<'a> Accessors<'a> {
     }
 }
 
+/// Pairs of an element and its place among the sparse values, sorted.
+type Places = Rc<[(usize, usize)]>;
+
 #[derive(Clone)]
 pub(super) struct Accessor<'a> {
     pub count: usize,
@@ -76,8 +79,7 @@ pub(super) struct Accessor<'a> {
     /// The stored value that means 1, if the accessor is normalised.
     unit: Option<f64>,
     dense: Option<Elements<'a>>,
-    /// Pairs of an element and its place among the sparse values, sorted; and those values.
-    sparse: Option<(Rc<[(usize, usize)]>, Elements<'a>)>,
+    sparse: Option<(Places, Elements<'a>)>,
 }
 
 impl<'a> Accessor<'a> {

@@ -13,6 +13,12 @@ use crate::import::error::{Fault, Within, check_limit, check_present};
 use crate::import::file::{self, Fetch};
 use crate::limits::MAX_UNPACKED_BYTES;
 
+#[derive(Default)]
+struct Unpacked {
+    meshopt: OnceCell<Vec<u8>>,
+    draco: OnceCell<Box<Draco>>,
+}
+
 pub(super) struct Buffers<'a> {
     pub document: &'a Document,
     beside: Fetch<'a>,
@@ -21,8 +27,8 @@ pub(super) struct Buffers<'a> {
     /// For each buffer, the first one with the same URI, which holds the bytes for both.
     owners: Vec<usize>,
     fetched: Vec<OnceCell<Vec<u8>>>,
-    /// For each view, what meshopt and what Draco make of it.
-    unpacked: Vec<(OnceCell<Vec<u8>>, OnceCell<Box<Draco>>)>,
+    /// For each view.
+    unpacked: Vec<Unpacked>,
     unpacked_bytes: Cell<u64>,
 }
 
@@ -40,9 +46,8 @@ impl<'a> Buffers<'a> {
     pub fn view(&self, index: Index<json::buffer::View>) -> Result<(&[u8], Option<usize>), Fault> {
         let view = lookup(&self.document.buffer_views, index, "buffer views")?;
         let bytes = match view.extensions.as_ref().and_then(|used| used.meshopt.as_ref()) {
-            Some(meshopt) => {
-                once(&self.unpacked[index.value()].0, || self.unpack(meshopt)).map(Vec::as_slice)
-            }
+            Some(meshopt) => once(&self.unpacked[index.value()].meshopt, || self.unpack(meshopt))
+                .map(Vec::as_slice),
             None => self.buffer(view.buffer).and_then(|buffer| {
                 slice(buffer, view.byte_offset.map_or(0, |offset| offset.0), view.byte_length.0)
             }),
@@ -63,7 +68,7 @@ impl<'a> Buffers<'a> {
     /// The Draco mesh in a view, which is said to have this many triangles.
     pub fn draco(&self, index: Index<json::buffer::View>, triangles: u64) -> Result<&Draco, Fault> {
         let packed = self.view(index)?.0;
-        let draco = once(&self.unpacked[index.value()].1, || {
+        let draco = once(&self.unpacked[index.value()].draco, || {
             let room = (MAX_UNPACKED_BYTES as u64).saturating_sub(self.unpacked_bytes.get());
             let draco = Draco::unpack(packed, triangles, room)?;
             self.count_unpacked(draco.size_bytes()).map(|()| Box::new(draco))
