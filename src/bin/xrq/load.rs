@@ -120,3 +120,27 @@ pub fn on_gpu(raycaster: &Raycaster) -> Result<(&Gpu, &Scene, TlasHandle)> {
 pub fn print_warnings(shader: &Shader) {
     shader.warnings().iter().for_each(|warning| say!("warning: {warning}"));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scene_past_the_limit_gets_advice_that_its_command_can_follow() {
+        let descriptor = wgpu::DeviceDescriptor {
+            required_limits: wgpu::Limits {
+                max_storage_buffer_binding_size: 1 << 16,
+                ..Default::default()
+            },
+            ..Default::default()
+        };
+        let gpu = Gpu::open(&xrq::blocking::adapter().unwrap(), &descriptor).unwrap();
+        let file = SceneFile::read(None, false).unwrap();
+        let error = file.raycaster(RaycasterOptions::default().with_gpu(gpu)).unwrap_err();
+        for has_cpu_backend in [false, true] {
+            let advice = explain_limit(&error, has_cpu_backend).unwrap();
+            assert!(advice.contains("WGPU_ADAPTER_NAME") && !advice.contains("required_limits"));
+            assert_eq!(advice.contains("--backend cpu"), has_cpu_backend);
+        }
+    }
+}
