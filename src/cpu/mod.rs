@@ -1,15 +1,18 @@
 //! A tracer that runs on the host, over the same bytes as the shaders and by the same rules.
 
 pub(crate) mod intersect;
+mod judge;
+mod ray;
+mod rays;
+mod stack;
 mod surface;
 mod walk;
 
 use glam::Vec3;
 pub use surface::Surface;
-use walk::Walk;
 
 use crate::format::{InstanceRecord, Link, Reader};
-use crate::{Hit, HitStatus, HostScene, Ray, RayFlags, SceneError, TlasHandle, TraceOptions};
+use crate::{Hit, HostScene, Ray, SceneError, TlasHandle};
 
 /// A primitive that a ray has met.
 #[derive(Clone, Copy, Debug)]
@@ -95,94 +98,10 @@ impl<'a> Tracer<'a> {
         self.unseen_count
     }
 
-    /// The nearest triangle, opaque or not; or the first found, if the flags ask for that.
-    pub fn trace(&self, ray: Ray, options: TraceOptions) -> Hit {
-        self.trace_with(ray, options, |_| Verdict::Accept).0
-    }
-
-    /// Asks `judge` about each non-opaque triangle and each procedural primitive. Returns the
-    /// result, and the committed candidate if there is one.
-    pub fn trace_with(
-        &self,
-        ray: Ray,
-        options: TraceOptions,
-        judge: impl FnMut(&Candidate<'a>) -> Verdict,
-    ) -> (Hit, Option<Candidate<'a>>) {
-        self.trace_observed(ray, options, judge, |_| {})
-    }
-
-    /// As [`trace_with`](Self::trace_with), telling `observe` of each step before it is taken.
-    pub fn trace_observed(
-        &self,
-        ray: Ray,
-        options: TraceOptions,
-        judge: impl FnMut(&Candidate<'a>) -> Verdict,
-        observe: impl FnMut(Step<'a>),
-    ) -> (Hit, Option<Candidate<'a>>) {
-        self.search(ray, options, false, observe, judge)
-    }
-
-    /// Fills `hits` with the nearest triangles in order of t, instance, geometry and primitive, each
-    /// once, and then with misses. `is_solid` is asked about the non-opaque ones.
-    pub fn nearest_hits(
-        &self,
-        ray: Ray,
-        options: TraceOptions,
-        hits: &mut [Hit],
-        mut is_solid: impl FnMut(&Candidate<'a>) -> bool,
-    ) {
-        let key = |hit: &Hit| (hit.t.to_bits(), hit.instance, hit.geometry, hit.primitive);
-        let name = |hit: &Hit| (hit.instance, hit.geometry, hit.primitive);
-        hits.fill(Hit::MISS);
-        let (result, _) = self.search(
-            ray,
-            options,
-            true,
-            |_| {},
-            |candidate| {
-                let hit = candidate.hit;
-                let place = hits.partition_point(|other| key(other) < key(&hit));
-                if hit.status() == HitStatus::Triangle
-                    && place < hits.len()
-                    && !hits
-                        .iter()
-                        .take_while(|other| other.is_hit())
-                        .any(|other| name(other) == name(&hit))
-                    && (candidate.is_opaque || is_solid(candidate))
-                {
-                    hits[place..].rotate_right(1);
-                    hits[place] = hit;
-                }
-                hits.last().map_or(Verdict::Abort, |last| Verdict::Shorten(last.t))
-            },
-        );
-        for hit in hits {
-            hit.iterations = result.iterations;
-            if result.status() != HitStatus::Miss {
-                hit.status = result.status;
-            }
-        }
-    }
-
-    fn search(
-        &self,
-        ray: Ray,
-        options: TraceOptions,
-        offers_all: bool,
-        observe: impl FnMut(Step<'a>),
-        judge: impl FnMut(&Candidate<'a>) -> Verdict,
-    ) -> (Hit, Option<Candidate<'a>>) {
-        if !(ray.is_valid() && RayFlags::is_legal(options.flags)) {
-            return (Hit { status: HitStatus::Invalid as u32, ..Hit::MISS }, None);
-        }
-        let mut walk = Walk::new(self.reader, ray, options, offers_all, judge);
-        let far = self.far.filter(|&(within, _)| ray.origin.abs().max_element() > within);
-        walk.run(far.map_or(self.root, |(_, root)| root), observe);
-        let mut hit = walk.committed.map_or(Hit::MISS, |candidate| candidate.hit);
-        hit.iterations = walk.iterations;
-        if walk.cut_short {
-            hit.status = HitStatus::CutShort as u32;
-        }
-        (hit, walk.committed)
+    /// The root for a search that starts at `origin`.
+    #[inline(always)]
+    fn root_from(&self, origin: Vec3) -> Link {
+        let far = self.far.filter(|&(within, _)| origin.abs().max_element() > within);
+        far.map_or(self.root, |(_, root)| root)
     }
 }

@@ -1,5 +1,6 @@
 //! The records in the leaves of a BLAS.
 
+use bytemuck::{Pod, Zeroable};
 use glam::Vec3;
 
 use super::{Ids, Row};
@@ -105,6 +106,36 @@ impl StoredTriangle {
     /// Whether a ray can hit it. One that cannot has its first corner again for its third.
     pub fn is_alive(&self) -> bool {
         self.corners[2] != self.corners[0]
+    }
+}
+
+/// An axis. Its value is the word of [`Corners`] at which its row starts.
+#[derive(Clone, Copy)]
+pub(crate) enum Axis {
+    X = 0,
+    Y = 4,
+    Z = 8,
+}
+
+impl Axis {
+    pub const ALL: [Self; 3] = [Self::X, Self::Y, Self::Z];
+}
+
+/// The corners a, b, c and d of a [`TriangleRecord`], as they are stored.
+#[repr(transparent)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(crate) struct Corners([f32; 12]);
+
+impl Corners {
+    /// One coordinate of all four.
+    #[inline(always)]
+    pub fn along(&self, axis: Axis) -> [f32; 4] {
+        *self.0[axis as usize..].first_chunk().expect("an axis is a whole row")
+    }
+
+    #[inline(always)]
+    pub fn at(&self, axis: Axis, corner: usize) -> f32 {
+        self.0[axis as usize + corner % 4]
     }
 }
 

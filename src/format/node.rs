@@ -27,6 +27,24 @@ pub struct Node {
     pub reserved: [u32; 3],
 }
 
+/// One side of a node's boxes. Its value is the word at which that side's row starts.
+#[derive(Clone, Copy)]
+pub(crate) enum Side {
+    LowX = 0,
+    LowY = 4,
+    LowZ = 8,
+    HighX = 16,
+    HighY = 20,
+    HighZ = 24,
+}
+
+impl Side {
+    /// The low sides and the high ones, by axis.
+    pub const ALL: [[Self; 3]; 2] = [[Self::LowX, Self::LowY, Self::LowZ], [Self::HighX, Self::HighY, Self::HighZ]];
+}
+
+const _: () = assert!(Side::HighX as usize * 4 == offset_of!(Node, high));
+
 impl Node {
     /// The rows that a node takes, and its alignment.
     pub const ROWS: u32 = (size_of::<Self>() / ROW_BYTES) as u32;
@@ -67,9 +85,14 @@ impl Node {
     /// One side of all four boxes.
     #[inline]
     pub(crate) fn side(&self, axis: usize, is_high: bool) -> Vec4 {
-        const HIGH: usize = offset_of!(Node, high) / ROW_BYTES;
-        let rows: &[[f32; 4]; Self::ROWS as usize] = bytemuck::cast_ref(self);
-        rows[axis + HIGH * usize::from(is_high)].into()
+        self.planes(Side::ALL[usize::from(is_high)][axis]).into()
+    }
+
+    /// The same, with no arithmetic on the address.
+    #[inline(always)]
+    pub(crate) fn planes(&self, side: Side) -> [f32; 4] {
+        let words: &[f32; 32] = bytemuck::must_cast_ref(self);
+        *words[side as usize..].first_chunk().expect("a side is a whole row")
     }
 
     /// Sets the box of one child.

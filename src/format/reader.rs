@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use glam::Vec3;
 
 use super::{
-    Ids, InstanceRecord, Kind, Link, Node, PrimitiveInfo, ROW_BYTES, Row, RowIndex, StoredTriangle,
+    Axis, Corners, Ids, InstanceRecord, Kind, Link, Node, PrimitiveInfo, ROW_BYTES, Row, RowIndex, StoredTriangle,
     TlasHeader, TriangleRecord,
 };
 use crate::Aabb;
@@ -39,9 +39,10 @@ impl<'a> Reader<'a> {
         self.0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn at<T: Pod>(self, row: RowIndex) -> &'a T {
-        &bytemuck::cast_slice(&self.0[row.index()..][..size_of::<T>() / ROW_BYTES])[0]
+        let rows = &self.0[row.index()..row.index() + size_of::<T>() / ROW_BYTES];
+        &bytemuck::cast_slice(rows)[0]
     }
 
     /// The header of a TLAS.
@@ -70,8 +71,15 @@ impl<'a> Reader<'a> {
     /// The corners a, b, c and d of a triangle record.
     #[inline]
     pub fn corners(self, row: RowIndex) -> [Vec3; 4] {
-        let [x, y, z]: [[f32; 4]; 3] = *self.at(row + 1);
+        let stored = self.coordinates(row);
+        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| stored.along(axis));
         [0, 1, 2, 3].map(|lane| Vec3::new(x[lane], y[lane], z[lane]))
+    }
+
+    /// The same, as they are stored.
+    #[inline(always)]
+    pub(crate) fn coordinates(self, row: RowIndex) -> &'a Corners {
+        self.at(row + 1)
     }
 
     /// The triangles of one record that a ray can hit. A merged record has the numbers of its

@@ -72,6 +72,7 @@ impl RayFlags {
     ];
 
     /// Whether DXR allows this combination: no unknown bit, and no two flags that contradict.
+    #[inline]
     pub fn is_legal(self) -> bool {
         Self::all().contains(self)
             && Self::EXCLUSIVE.iter().all(|&set| (self & set).bits().count_ones() < 2)

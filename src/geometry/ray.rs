@@ -1,7 +1,7 @@
 //! Rays and their hits, laid out as the batch tracer's buffers hold them.
 
 use bytemuck::{Pod, Zeroable};
-use glam::{DVec3, Vec3};
+use glam::{DVec3, Vec3, Vec3A};
 
 use super::RayFlags;
 use crate::limits::{MAX_COORDINATE, MAX_DIRECTION, MIN_DIRECTION, MIN_OBJECT_DIRECTION};
@@ -34,6 +34,7 @@ impl Ray {
 
     /// The ray of an origin, a direction, `t_min` and `t_max`, seen from `zero`. That comes off before
     /// anything is rounded.
+    #[inline]
     pub(crate) fn rounded([x, y, z, dx, dy, dz, t_min, t_max]: [f64; 8], zero: DVec3) -> Self {
         Self {
             origin: (DVec3::new(x, y, z) - zero).as_vec3(),
@@ -45,18 +46,23 @@ impl Ray {
 
     /// Whether the ray can be traced: no NaN, an ordered interval, and an origin and a direction
     /// within the [`limits`](crate::limits). Any other ray misses at once.
+    #[inline(always)]
     pub fn is_valid(&self) -> bool {
-        self.origin.abs().cmple(Vec3::splat(MAX_COORDINATE)).all()
-            && self.direction.is_finite()
-            && (MIN_DIRECTION..=MAX_DIRECTION).contains(&self.direction.abs().max_element())
-            && self.origin_fits_direction()
-            && (0.0..=self.t_max).contains(&self.t_min)
+        let (origin, direction) = (Vec3A::from(self.origin).abs(), Vec3A::from(self.direction).abs());
+        (origin.cmple(Vec3A::splat(MAX_COORDINATE)) & direction.cmple(Vec3A::splat(MAX_DIRECTION))).all()
+            & (direction.max_element() >= MIN_DIRECTION)
+            & self.origin_fits_direction()
+            & (self.t_min >= 0.0)
+            & (self.t_min <= self.t_max)
     }
 
     /// Whether the origin, measured in lengths of the direction, is a number that the shader's box
     /// test can hold.
+    #[inline(always)]
     pub(crate) fn origin_fits_direction(&self) -> bool {
-        self.origin.abs().max_element() * MIN_OBJECT_DIRECTION <= self.direction.abs().max_element()
+        let longest = |v: Vec3| f64::from(Vec3A::from(v).abs().max_element());
+        // The product is mostly subnormal in `f32`, which many processors are slow at.
+        longest(self.origin) * f64::from(MIN_OBJECT_DIRECTION) <= longest(self.direction)
     }
 }
 

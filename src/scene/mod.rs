@@ -1,5 +1,6 @@
 //! A scene: any number of BLASes and TLASes in one buffer, behind handles that stay valid.
 
+mod aligned;
 mod blases;
 mod changes;
 mod compaction;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use prefetch_index::prefetch_index;
 
+use super::aligned::AlignedRows;
 use super::gaps::Gaps;
 use super::marks::Marks;
 use super::{BlasHandle, SceneError, TlasHandle, next_serial};
@@ -41,7 +42,7 @@ pub(crate) enum Tenant {
 }
 
 pub(crate) struct Store {
-    rows: Vec<Row>,
+    rows: AlignedRows,
     pub(super) gaps: Gaps,
     spare_blocks: Vec<RowIndex>,
     tenants: BTreeMap<RowIndex, (u32, Tenant)>,
@@ -64,7 +65,7 @@ impl Store {
     /// A store with the rows that open every scene.
     pub fn new() -> Self {
         Self {
-            rows: RowIndex::opening_rows().to_vec(),
+            rows: AlignedRows::of(&RowIndex::opening_rows()),
             gaps: Gaps::default(),
             spare_blocks: Vec::new(),
             tenants: BTreeMap::new(),
@@ -130,7 +131,7 @@ impl Store {
         match rows.start.index() < self.rows.len() {
             _ if rows.count == 0 => {}
             true => self.gaps.take(rows),
-            false => self.rows.resize(rows.end().index(), Row::default()),
+            false => self.rows.resize(rows.end().index()),
         }
         self.sublet(rows, tenant);
         rows
@@ -166,7 +167,7 @@ impl Store {
         if gap.end().index() < self.rows.len() {
             return self.gaps.insert(gap);
         }
-        self.rows.truncate(gap.start.index());
+        self.rows.resize(gap.start.index());
         self.fewest_rows = self.fewest_rows.min(gap.start.0);
     }
 
@@ -225,9 +226,8 @@ impl Store {
     /// Asks the processor to bring a block and its note into its cache. The row need not be one.
     #[inline]
     pub(super) fn prefetch(&self, block: RowIndex) {
-        prefetch_index(&self.rows, block.index());
-        prefetch_index(&self.rows, block.index() + Node::ROWS as usize / 2);
-        prefetch_index(&self.rows, block.index() + Node::ROWS as usize - 1);
+        prefetch_index(&*self.rows, block.index());
+        prefetch_index(&*self.rows, block.index() + Node::ROWS as usize / 2);
         prefetch_index(&self.notes, block.index() / Node::ROWS as usize);
     }
 

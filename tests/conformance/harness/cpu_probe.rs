@@ -25,13 +25,14 @@ pub fn options(job: &Job) -> TraceOptions {
     }
 }
 
-pub fn trace(built: &Built, job: &Job) -> Outcome {
+/// With `as_shader`, it takes the steps that a shader does.
+pub fn trace(built: &Built, job: &Job, as_shader: bool) -> Outcome {
     let (mut end, mut steps) = (Ending::zeroed(), Vec::new());
     if job.start == START_IDLE {
         return Outcome { end, steps };
     }
     let tracer = built.scene.cpu_tracer(built.tlases[job.tlas as usize]).unwrap();
-    let (hit, committed) = tracer.trace_with(job.ray, options(job), |candidate| {
+    let judge = |candidate: &Candidate<'_>| {
         let is_chosen = job.at == steps.len() as u32 || job.at == EVERY_CANDIDATE;
         let mut seen = seen(candidate);
         let is_triangle = candidate.hit.status() == HitStatus::Triangle;
@@ -48,7 +49,11 @@ pub fn trace(built: &Built, job: &Job) -> Outcome {
             _ if is_triangle => Verdict::Accept,
             _ => Verdict::AcceptAt(tile_t(built, candidate)),
         }
-    });
+    };
+    let (hit, committed) = match as_shader {
+        true => tracer.trace_observed(job.ray, options(job), judge, |_| {}),
+        false => tracer.trace_with(job.ray, options(job), judge),
+    };
     end.committed.brief.t = job.ray.t_max;
     if let Some(committed) = committed {
         assert_eq!(Brief::from(hit).name, Brief::from(committed.hit).name);

@@ -144,7 +144,7 @@ impl Run {
     fn trace(&mut self, jobs: &[Job], meetings: Option<&Vec<Vec<Meeting>>>, room: usize) {
         self.outcomes = match self.probe {
             Some(probe) => probe.trace(&self.built, jobs, room),
-            None => jobs.iter().map(|job| cpu_probe::trace(&self.built, job)).collect(),
+            None => jobs.iter().map(|job| cpu_probe::trace(&self.built, job, false)).collect(),
         };
         if self.is_hardware() && !self.leeway.verifies_hardware {
             return;
