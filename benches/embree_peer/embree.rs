@@ -62,14 +62,27 @@ impl Embree {
             call!(b"rtcCommitGeometry"(mesh => Handle));
             call!(b"rtcAttachGeometry"(scene => Handle, mesh => Handle) -> u32);
             call!(b"rtcCommitScene"(scene => Handle));
-            Ok(Self { scene, intersect: *library.get(b"rtcIntersect1")?, occluded: *library.get(b"rtcOccluded1")? })
+            Ok(Self {
+                scene,
+                intersect: *library.get(b"rtcIntersect1")?,
+                occluded: *library.get(b"rtcOccluded1")?,
+            })
         }
     }
 
     /// The t of the nearest hit or, if `any` will do, minus infinity; the ray's `t_max` for a miss.
     pub fn trace(&self, Ray { origin, t_min, direction, t_max }: Ray, any: bool) -> f32 {
         let (mask_id_flags, normal_and_weights, ids) = ([u32::MAX, 0, 0], [0.0; 5], [u32::MAX; 4]);
-        let mut ray = RayHit { origin, t_min, direction, time: 0.0, t_max, mask_id_flags, normal_and_weights, ids };
+        let mut ray = RayHit {
+            origin,
+            t_min,
+            direction,
+            time: 0.0,
+            t_max,
+            mask_id_flags,
+            normal_and_weights,
+            ids,
+        };
         let trace = if any { self.occluded } else { self.intersect };
         // SAFETY: the scene is committed, and the ray has Embree's layout and alignment.
         unsafe { trace(self.scene, &raw mut ray, null_mut()) };

@@ -1,75 +1,84 @@
 //! The CPU tracer beside Embree's robust mode, on one thread and the same rays:
 //! `EMBREE=path/to/libembree4.so cargo bench --features import --bench embree_peer -- SCENE[@CAMERA]...`.
 //!
-//! A camera is seven numbers with commas between them: the eye, the target and the field of view.
 //! Embree gets each scene flattened into one mesh, which is its fastest form. Masks are left out.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod embree;
 
-use std::time::Instant;
-
 use anyhow::{Context, Result, ensure};
+use common::{Subject, race, subjects};
 use embree::Embree;
-use xrq::batch::{Engine, Raycaster, RaycasterOptions};
+use xrq::batch::{Engine, Raycaster};
 use xrq::format::Shape;
 use xrq::glam::{Vec2, Vec3, Vec3Swizzles};
 use xrq::model::Camera;
 use xrq::{Hit, Ray, RayFlags, TraceOptions};
 
 const SIDE: u32 = 512;
-/// The contenders take turns, and each counts with its least time.
-const RUNS: usize = 5;
 
 fn main() -> Result<()> {
     let library = std::env::var_os("EMBREE").context("set EMBREE to the path of libembree4")?;
-    println!("| Scene | Rays | Embree, Mrays/s | `trace` | `trace_many` | Steps |\n|---|---|--:|--:|--:|--:|");
+    println!(
+        "| Scene | Rays | Embree, Mrays/s | `trace` | `trace_many` | Steps |\n|---|---|--:|--:|--:|--:|"
+    );
     let mut ratios = Vec::new();
-    for argument in std::env::args().skip(1).filter(|argument| argument != "--bench") {
-        let (path, view) = argument.split_once('@').unwrap_or((&argument, ""));
-        let mut options = RaycasterOptions::default().with_engine(Engine::Cpu);
-        options.opaque = true;
-        let scene = Raycaster::open_with(path, &options)?;
+    for Subject { name, scene, camera } in subjects(Engine::Cpu)? {
         let (tracer, embree) = (scene.cpu_tracer(), Embree::new(&library, &flatten(&scene))?);
-        for (kind, rays, any) in ray_sets(&scene, camera(&scene, view)?) {
-            let flags = if any { RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH } else { RayFlags::empty() };
+        for (kind, rays, any) in ray_sets(&scene, camera) {
+            let flags =
+                if any { RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH } else { RayFlags::empty() };
             let options = TraceOptions::from(flags);
             let (mut theirs, mut single) = (vec![0.0; rays.len()], vec![Hit::MISS; rays.len()]);
-            let (mut many, mut rates) = (single.clone(), [0.0f64; 3]);
-            for run in 0..3 * RUNS {
-                let start = Instant::now();
-                match run % 3 {
-                    0 => theirs.iter_mut().zip(&rays).for_each(|(t, &ray)| *t = embree.trace(ray, any)),
-                    1 => single.iter_mut().zip(&rays).for_each(|(hit, &ray)| *hit = tracer.trace(ray, options)),
+            let mut many = single.clone();
+            let rates = race(rays.len(), 3, |contender| {
+                match contender {
+                    0 => theirs
+                        .iter_mut()
+                        .zip(&rays)
+                        .for_each(|(t, &ray)| *t = embree.trace(ray, any)),
+                    1 => single
+                        .iter_mut()
+                        .zip(&rays)
+                        .for_each(|(hit, &ray)| *hit = tracer.trace(ray, options)),
                     _ => tracer.trace_many(&rays, options, &mut many),
                 }
-                rates[run % 3] = rates[run % 3].max(rays.len() as f64 / start.elapsed().as_secs_f64() / 1e6);
-            }
-            let differing = theirs.iter().zip(&single).filter(|(t, hit)| (**t != f32::INFINITY) != hit.is_hit());
-            ensure!(single == many && differing.count() <= rays.len() / 1000, "{path}: the {kind} rays disagree");
-            let steps = single.iter().map(|hit| f64::from(hit.iterations)).sum::<f64>() / rays.len() as f64;
+                Ok(())
+            })?;
+            let differing = theirs
+                .iter()
+                .zip(&single)
+                .filter(|(t, hit)| (**t != f32::INFINITY) != hit.is_hit());
+            ensure!(
+                single == many && differing.count() <= rays.len() / 1000,
+                "{name}: the {kind} rays disagree"
+            );
+            let steps =
+                single.iter().map(|hit| f64::from(hit.iterations)).sum::<f64>() / rays.len() as f64;
             let [single, many] = [rates[1] / rates[0], rates[2] / rates[0]];
-            let name = std::path::Path::new(&path).file_stem().unwrap_or_default().display();
-            println!("| {name} | {kind} | {:.1} | {single:.2}x | {many:.2}x | {steps:.0} |", rates[0]);
+            println!(
+                "| {name} | {kind} | {:.1} | {single:.2}x | {many:.2}x | {steps:.0} |",
+                rates[0]
+            );
             ratios.push([single, many]);
         }
     }
-    let mean = |i: usize| (ratios.iter().map(|row| row[i].ln()).sum::<f64>() / ratios.len() as f64).exp();
+    let mean =
+        |i: usize| (ratios.iter().map(|row| row[i].ln()).sum::<f64>() / ratios.len() as f64).exp();
     println!("| Geometric mean | | | {:.2}x | {:.2}x | |", mean(0), mean(1));
     Ok(())
-}
-
-fn camera(scene: &Raycaster, view: &str) -> Result<Camera> {
-    Ok(match view.split_terminator(',').map(str::parse).collect::<Result<Vec<f32>, _>>()?[..] {
-        [x, y, z, tx, ty, tz, fov_degrees] => Camera { fov_degrees, ..Camera::looking([x, y, z], [tx, ty, tz]) },
-        _ => Camera::framing(scene.bulk_bounds()),
-    })
 }
 
 fn flatten(scene: &Raycaster) -> Vec<[Vec3; 3]> {
     let meshes = Vec::from_iter(scene.model().blases.iter().map(xrq::Blas::primitives));
     let placed = scene.model().instances.iter().flat_map(|instance| {
-        instance.blas.iter().flat_map(|&blas| &meshes[blas]).filter_map(|primitive| match primitive.shape {
-            Shape::Triangle(corners) => Some(corners.map(|corner| instance.transform.transform_point3(corner))),
+        instance.blas.iter().flat_map(|&blas| &meshes[blas]).filter_map(|primitive| match primitive
+            .shape
+        {
+            Shape::Triangle(corners) => {
+                Some(corners.map(|corner| instance.transform.transform_point3(corner)))
+            }
             Shape::Box(_) => None,
         })
     });
@@ -78,7 +87,8 @@ fn flatten(scene: &Raycaster) -> Vec<[Vec3; 3]> {
 
 /// Each set's name, its rays, and whether any hit will do.
 fn ray_sets(scene: &Raycaster, camera: Camera) -> [(&'static str, Vec<Ray>, bool); 4] {
-    let (bounds, tracer, mut random) = (scene.bulk_bounds(), scene.cpu_tracer(), fastrand::Rng::with_seed(1));
+    let (bounds, tracer, mut random) =
+        (scene.bulk_bounds(), scene.cpu_tracer(), fastrand::Rng::with_seed(1));
     let mut cube = move || Vec3::new(random.f32(), random.f32(), random.f32());
     let mut sphere = {
         let mut cube = cube.clone();
@@ -92,12 +102,23 @@ fn ray_sets(scene: &Raycaster, camera: Camera) -> [(&'static str, Vec<Ray>, bool
     let through = camera.rays([SIDE; 2]);
     let pixels = (0..SIDE * SIDE).map(|i| Vec2::new((i % SIDE) as f32, (i / SIDE) as f32) + 0.5);
     let camera = Vec::from_iter(pixels.map(through));
-    let surfaces = camera.iter().filter_map(|&ray| tracer.trace_with(ray, Default::default(), |_| xrq::cpu::Verdict::Accept).1);
+    let surfaces = camera.iter().filter_map(|&ray| {
+        tracer.trace_with(ray, Default::default(), |_| xrq::cpu::Verdict::Accept).1
+    });
     let bounces = Vec::from_iter(surfaces.map(|hit| {
         let surface = hit.surface();
         let direction = surface.normal + sphere() * 0.999;
-        Ray::new(surface.spawn_point(direction) + surface.normal * 1e-5 * bounds.extent().length(), direction)
+        Ray::new(
+            surface.spawn_point(direction) + surface.normal * 1e-5 * bounds.extent().length(),
+            direction,
+        )
     }));
-    let random = camera.iter().map(|_| Ray::new(bounds.min + bounds.extent() * cube(), sphere())).collect();
-    [("camera", camera, false), ("bounce", bounces.clone(), false), ("blocked", bounces, true), ("random", random, false)]
+    let random =
+        camera.iter().map(|_| Ray::new(bounds.min + bounds.extent() * cube(), sphere())).collect();
+    [
+        ("camera", camera, false),
+        ("bounce", bounces.clone(), false),
+        ("blocked", bounces, true),
+        ("random", random, false),
+    ]
 }

@@ -1,4 +1,4 @@
-// What the batch tracer's kernels share: their buffers, and the storing of a hit.
+// What the batch tracer's kernels share: their parameters, and the storing of a hit.
 
 struct XrqI_Batch {
     tlas: u32,
@@ -15,18 +15,21 @@ struct XrqI_Batch {
 }
 
 @group(0) @binding(1) var<uniform> xrq_i_batch: XrqI_Batch;
-@group(0) @binding(2) var<storage, read> xrq_i_batch_rays: array<vec4f>;
 @group(0) @binding(3) var<storage, read_write> xrq_i_batch_hits: array<u32>;
 
-fn xrq_i_batch_ray(index: u32) -> XrqRay {
-    let at = xrq_i_batch.ray_words / 4u + 2u * index;
-    return XrqRay(xrq_i_batch_rays[at].xyz, xrq_i_batch_rays[at].w, xrq_i_batch_rays[at + 1u].xyz, xrq_i_batch_rays[at + 1u].w);
+// The flags, in a form from which the compiler can see them if they are fixed.
+fn xrq_i_batch_flags() -> u32 {
+    return select(xrq_i_batch.flags, XRQ_I_BATCH_FLAGS, XRQ_I_BATCH_IS_FIXED);
 }
 
 // WGSL cannot be trusted with an infinity, so a miss's t is stored as bits.
+fn xrq_i_batch_t(hit: XrqHit) -> u32 {
+    return select(bitcast<u32>(hit.t), XRQ_I_INFINITY_BITS, hit.instance == 0xffffffffu);
+}
+
 fn xrq_i_batch_store(index: u32, hit: XrqHit) {
     let at = xrq_i_batch.hit_words + 9u * index;
-    xrq_i_batch_hits[at] = select(bitcast<u32>(hit.t), XRQ_I_INFINITY_BITS, hit.instance == 0xffffffffu);
+    xrq_i_batch_hits[at] = xrq_i_batch_t(hit);
     xrq_i_batch_hits[at + 1u] = bitcast<u32>(hit.u);
     xrq_i_batch_hits[at + 2u] = bitcast<u32>(hit.v);
     xrq_i_batch_hits[at + 3u] = hit.instance;

@@ -1,5 +1,7 @@
 // One hit for each ray: the nearest, or the first found.
 
+alias XrqI_BatchState = u32;
+
 fn xrq_i_batch_any_hit(q: ptr<function, XboxRayQuery>, state: ptr<function, u32>) {
     if xrq_i_batch_is_solid(q) {
         xrq_commit_non_opaque_triangle_hit(q);
@@ -14,7 +16,7 @@ fn xrq_i_batch_search(index: u32, flags: u32, is_limited: bool) {
         xrq_i_batch_limit(&q);
     }
     xrq_i_walk(&q, false, &state);
-    xrq_i_batch_store(index, xrq_committed_hit(&q));
+    xrq_i_batch_answer(index, &q);
 }
 
 @compute @workgroup_size(64)
@@ -27,7 +29,9 @@ fn xrq_i_batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_inv
     const FIRST = XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH;
     const FREE = XRQ_RAY_FLAG_FORCE_OPAQUE | XRQ_RAY_FLAG_SKIP_PROCEDURAL_PRIMITIVES;
     let flags = xrq_i_batch.flags;
-    if xrq_i_batch.max_iterations != 0xffffffffu || (flags & ~(FIRST | FREE)) != 0u {
+    if XRQ_I_BATCH_IS_FIXED {
+        xrq_i_batch_search(id.x, XRQ_I_BATCH_FLAGS, XRQ_I_BATCH_IS_LIMITED);
+    } else if xrq_i_batch.max_iterations != 0xffffffffu || (flags & ~(FIRST | FREE)) != 0u {
         xrq_i_batch_search(id.x, flags, true);
     } else if (flags & FIRST) == 0u {
         xrq_i_batch_search(id.x, flags & FREE, false);

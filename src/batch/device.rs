@@ -1,20 +1,31 @@
 //! A raycaster's GPU: opening it, building on it, and the kernels that trace there.
 
+use super::job::Job;
+use super::output::{Fields, Output};
+use super::packing::PackedRays;
+use super::trace::Trace;
 use super::{Engine, RaycastError, Raycaster, RaycasterOptions, Warning};
 use crate::blocking::Gpu;
-use crate::layer::kept::KeptTracers;
+use crate::layer::kept::{KeptKernels, Run};
 use crate::model::{BuiltModel, Model};
+use crate::wgsl::batch::Packed;
 use crate::{
-    Backend, BatchConfig, GpuMeshes, Hit, Instance, Ray, Scene, SceneError, TlasHandle, TraceError,
-    TraceOptions, Variant,
+    Backend, BatchConfig, GpuMeshes, Instance, Scene, SceneError, TlasHandle, TraceError, Variant,
 };
+
+/// A core traces about this many rays while a batch goes to the GPU and back.
+const FEWEST_FOR_A_GPU: usize = 1024;
 
 pub(super) struct Device {
     gpu: Gpu,
     /// The GPU builder's own scene. The raycaster's is then a copy that was read back.
     built: Option<(Scene, TlasHandle)>,
     config: BatchConfig,
-    tracers: Option<KeptTracers>,
+    kernels: KeptKernels,
+    /// Whether the caller left the choice of engine open.
+    may_pass_over: bool,
+    /// Whether the scene has changed since it was sent.
+    is_stale: bool,
 }
 
 impl Device {
@@ -30,7 +41,14 @@ impl Device {
             (Engine::Auto, None) if !builds => Gpu::new().ok().filter(|gpu| !gpu.is_emulated()),
             _ => Some(Gpu::new()?),
         };
-        Ok(gpu.map(|gpu| Self { gpu, built: None, config: BatchConfig::default(), tracers: None }))
+        Ok(gpu.map(|gpu| Self {
+            kernels: KeptKernels::new(&gpu),
+            gpu,
+            built: None,
+            config: BatchConfig::default(),
+            may_pass_over: options.engine == Engine::Auto && options.gpu.is_none(),
+            is_stale: false,
+        }))
     }
 
     /// Builds `model`, keeps the scene that holds the trees, and gives them as read back.
@@ -72,17 +90,17 @@ impl Device {
         let (scene, tlas) =
             self.built.as_mut().map_or((scene, tlas), |(scene, tlas)| (scene, *tlas));
         scene.set_backend(self.config.backend);
-        self.tracers = match self.gpu.prepare(scene).map(|_| KeptTracers::new(&self.gpu)) {
+        match self.gpu.prepare(scene) {
             Err(
                 error @ (TraceError::OutOfMemory
                 | TraceError::Scene(
                     SceneError::DeviceLimit { .. } | SceneError::LimitTooLow { .. },
                 )),
-            ) if options.engine == Engine::Auto && options.gpu.is_none() => {
+            ) if self.may_pass_over => {
                 warnings.push(Warning::OnCpu { why: error.to_string() });
                 return Ok(None);
             }
-            tracers => Some(tracers?),
+            prepared => prepared?,
         };
         if let Some(why) =
             scene.why_software(tlas)?.filter(|_| self.config.backend == Backend::Hardware)
@@ -97,31 +115,59 @@ impl Device {
         if self.config.backend == Backend::Hardware { Engine::Hardware } else { Engine::Software }
     }
 
-    fn scene<'a>(
-        built: &'a Option<(Scene, TlasHandle)>,
-        copy: (&'a Scene, TlasHandle),
-    ) -> (&'a Scene, TlasHandle) {
-        built.as_ref().map_or(copy, |(scene, tlas)| (scene, *tlas))
+    /// Whether so many queries are done sooner here than on the CPU, or were meant for here.
+    pub fn is_worth(&self, queries: usize) -> bool {
+        !self.may_pass_over || queries > FEWEST_FOR_A_GPU * rayon::current_num_threads()
+    }
+
+    /// Moves an instance of the GPU builder's scene too.
+    pub fn set_transform(
+        &mut self,
+        instance: usize,
+        transform: glam::Affine3A,
+    ) -> Result<(), SceneError> {
+        self.is_stale = true;
+        self.built
+            .as_mut()
+            .map_or(Ok(()), |(scene, tlas)| scene.set_transform(*tlas, instance, transform))
     }
 
     pub fn trace(
         &mut self,
-        copy: (&Scene, TlasHandle),
-        rays: &[Ray],
-        options: &TraceOptions,
-        nearest_hits: Option<u32>,
-        hits: &mut [Hit],
+        copy: (&mut Scene, TlasHandle),
+        trace: Trace<'_>,
+        output: Output<'_>,
+        job: &mut Job,
     ) -> Result<Vec<Warning>, RaycastError> {
-        let mut warnings = Vec::new();
-        let mut config = BatchConfig { nearest_hits, ..self.config.clone() };
-        if config.backend == Backend::Hardware && options.max_iterations.is_some() {
+        let options = trace.options;
+        let nearest_hits =
+            if let Output::Nearest(each, _) = output { Some(each as u32) } else { None };
+        let packed = Packed {
+            flags: options.flags,
+            is_limited: options.max_iterations.is_some(),
+            counts_steps: output.fields().has(Fields::STEPS),
+            finds_all: matches!(output, Output::Counts(_) | Output::Lists(..)),
+        };
+        let (mut config, mut warnings) =
+            (BatchConfig { nearest_hits, ..self.config.clone() }, Vec::new());
+        if config.backend == Backend::Hardware && packed.is_limited {
             warnings
                 .push(Warning::InSoftware { why: "hardware can neither count nor limit steps" });
             config.backend = Backend::Software;
         }
-        let tracers = self.tracers.as_mut().ok_or(SceneError::NotPrepared)?;
-        let messages =
-            tracers.trace(&config, Self::scene(&self.built, copy), *options, rays, hits)?;
+        let (scene, tlas) = self.built.as_mut().map_or(copy, |(scene, tlas)| (scene, *tlas));
+        if self.is_stale {
+            self.gpu.prepare(scene)?;
+            self.is_stale = false;
+        }
+        let run = Run {
+            config,
+            packed,
+            scene: (scene, tlas),
+            options,
+            phase: matches!(output, Output::Lists(..)).into(),
+        };
+        let messages = self.kernels.run(run, &mut PackedRays::new(trace, output, job))?;
         warnings.extend(messages.into_iter().map(|message| Warning::Shader { message }));
         Ok(warnings)
     }
@@ -137,9 +183,11 @@ impl RaycasterOptions<'_> {
 
 impl Raycaster {
     /// The device and the scene that is prepared on it, for a shader of your own. The CPU engine has none.
+    /// An instance that was moved shows there after the next batch that the GPU takes.
     pub fn on_gpu(&self) -> Option<(&Gpu, &Scene, TlasHandle)> {
         let device = self.device.as_ref()?;
-        let (scene, tlas) = Device::scene(&device.built, self.scene());
+        let (scene, tlas) =
+            device.built.as_ref().map_or(self.scene(), |(scene, tlas)| (scene, *tlas));
         Some((&device.gpu, scene, tlas))
     }
 

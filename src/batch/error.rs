@@ -34,8 +34,22 @@ pub enum RaycastError {
     NoConsent,
     #[error("a ray can have 1 to {MAX_HITS_PER_RAY} hits, not {count}")]
     HitsPerRay { count: u32 },
-    #[error("{rays} rays with {each} hit(s) each do not fill a slice of {hits} hits")]
-    HitCount { rays: usize, each: u32, hits: usize },
+    #[error("`{array}` has {length} items, and needs {needed}")]
+    Length { array: &'static str, length: usize, needed: usize },
+    #[error("there is not enough memory for {count} hits")]
+    Memory { count: usize },
+    #[error("it was cancelled")]
+    Cancelled,
+}
+
+impl RaycastError {
+    pub(super) fn check_length(
+        array: &'static str,
+        length: usize,
+        needed: usize,
+    ) -> Result<(), Self> {
+        if length == needed { Ok(()) } else { Err(Self::Length { array, length, needed }) }
+    }
 }
 
 /// Something that a user may want to know. It prints as one line.

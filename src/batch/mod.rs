@@ -21,13 +21,24 @@ mod contents;
 )]
 mod device;
 mod error;
+mod fault;
+mod job;
 mod options;
+mod output;
+#[cfg(all(any(feature = "wgpu-30", feature = "wgpu-31"), not(target_family = "wasm")))]
+mod packing;
+mod patterns;
 mod points;
 mod raycaster;
 mod rays;
+mod site;
+mod trace;
 
 pub use contents::Contents;
 pub use error::{RaycastError, Warning};
+pub use fault::RayFault;
+pub use job::ProgressFn;
 pub use options::{Engine, RaycasterOptions, TreeBuilder};
+pub use output::{HitArrays, HitLists};
 pub use raycaster::Raycaster;
-pub use rays::{RayFault, WorldRay};
+pub use rays::{Rays, WorldRay};

@@ -1,8 +1,11 @@
 //! Stands in for `device.rs` in a build without wgpu, and in a browser, where nothing may wait for a GPU.
 
+use super::job::Job;
+use super::output::Output;
+use super::trace::Trace;
 use super::{Engine, RaycastError, RaycasterOptions, Warning};
 use crate::model::{BuiltModel, Model};
-use crate::{Hit, Ray, Scene, TlasHandle, TraceOptions};
+use crate::{Scene, SceneError, TlasHandle};
 
 pub(super) enum Device {}
 
@@ -35,13 +38,20 @@ impl Device {
         match *self {}
     }
 
+    pub fn is_worth(&self, _: usize) -> bool {
+        match *self {}
+    }
+
+    pub fn set_transform(&mut self, _: usize, _: glam::Affine3A) -> Result<(), SceneError> {
+        match *self {}
+    }
+
     pub fn trace(
         &mut self,
-        _: (&Scene, TlasHandle),
-        _: &[Ray],
-        _: &TraceOptions,
-        _: Option<u32>,
-        _: &mut [Hit],
+        _: (&mut Scene, TlasHandle),
+        _: Trace<'_>,
+        _: Output<'_>,
+        _: &mut Job,
     ) -> Result<Vec<Warning>, RaycastError> {
         match *self {}
     }

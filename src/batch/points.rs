@@ -22,13 +22,8 @@ impl Raycaster {
         points: &mut [HitPoint],
     ) -> Result<(), RaycastError> {
         let each = hits.len().checked_div(rays.len()).unwrap_or(1).max(1);
-        if rays.len() * each != hits.len() || hits.len() != points.len() {
-            return Err(RaycastError::HitCount {
-                rays: rays.len(),
-                each: each as u32,
-                hits: points.len(),
-            });
-        }
+        RaycastError::check_length("hits", hits.len(), rays.len() * each)?;
+        RaycastError::check_length("points", points.len(), hits.len())?;
         let (model, primitives) = (&self.model, &self.primitives[..]);
         points.par_iter_mut().zip(hits).enumerate().with_min_len(1 << 10).for_each(
             |(index, (point, hit))| {

@@ -5,25 +5,20 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use glam::DVec3;
+use glam::{DAffine3, DVec3};
 use rayon::prelude::*;
 
 use super::device::Device;
-use super::rays::Site;
-use super::{
-    Contents, Engine, RayFault, RaycastError, RaycasterOptions, TreeBuilder, Warning, WorldRay,
-};
+use super::job::Job;
+use super::site::Site;
+use super::{Contents, Engine, ProgressFn, RaycastError, RaycasterOptions, TreeBuilder, Warning};
 use crate::cpu::Tracer;
 use crate::format::Primitive;
-use crate::limits::MAX_HITS_PER_RAY;
 use crate::model::{BuiltModel, Model};
-use crate::{Aabb, Blas, BuildOptions, Hit, HitStatus, Ray, Scene, TlasHandle, TraceOptions};
+use crate::{Aabb, Blas, BuildOptions, Scene, TlasHandle};
 
-/// Rays are moved to the scene's origin this many at a time.
-const CHUNK_RAYS: usize = 1 << 20;
-
-/// Traces arrays of rays through one scene that does not change. Alpha masks are tested, unless a
-/// trace's flags make everything opaque.
+/// Answers arrays of rays and of points in one scene, whose instances can move. Rays test alpha masks,
+/// unless their flags make everything opaque.
 pub struct Raycaster {
     pub(super) model: BuiltModel,
     /// The host can always trace this one.
@@ -33,8 +28,11 @@ pub struct Raycaster {
     pub(super) device: Option<Device>,
     /// For each BLAS, once its triangles have been asked for.
     pub(super) primitives: Vec<OnceLock<Vec<Primitive>>>,
-    /// The bulk of the triangles, and any that lie very far from it.
-    bulk: (Aabb, Option<Aabb>),
+    /// Around all but the triangles that lie very far from the rest.
+    bulk: Aabb,
+    pub(super) site: Site,
+    mesh_origins: Vec<DVec3>,
+    progress: Option<ProgressFn>,
     build_time: Duration,
     warnings: Vec<Warning>,
 }
@@ -75,7 +73,7 @@ impl Raycaster {
     }
 
     fn start(
-        mut contents: Cow<'_, Contents>,
+        contents: Cow<'_, Contents>,
         options: &RaycasterOptions<'_>,
     ) -> Result<Self, RaycastError> {
         let builds_on_gpu =
@@ -84,18 +82,23 @@ impl Raycaster {
         // A browser's `Instant` panics.
         let start = (!cfg!(target_family = "wasm")).then(Instant::now);
         let mut warnings = Vec::new();
-        let mut model = build(&mut contents, options, device.as_mut(), &mut warnings)?;
+        let (mut model, meshes) = match contents {
+            Cow::Owned(Contents::Built(model)) => (adopt(model, options, &mut warnings)?, None),
+            Cow::Borrowed(Contents::Built(model)) => {
+                (adopt(model.clone(), options, &mut warnings)?, None)
+            }
+            Cow::Owned(Contents::Meshes(ref meshes))
+            | Cow::Borrowed(&Contents::Meshes(ref meshes)) => {
+                (build(meshes, options, device.as_mut(), &mut warnings)?, Some(meshes))
+            }
+        };
         model.tlas_options = options.tlas_options(model.tlas_options);
         let (mut scene, tlas) = model.to_scene()?;
         let build_time = start.map_or(Duration::ZERO, |start| start.elapsed());
 
         let bounds = scene.bounds(tlas)?;
-        let parted = if let Contents::Meshes(meshes) = &*contents {
-            meshes.bulk_and_strays(bounds)
-        } else {
-            None
-        };
-        let bulk = parted.map_or((bounds, None), |[bulk, strays]| (bulk, Some(strays)));
+        let parted = meshes.and_then(|meshes| meshes.bulk_and_strays(bounds));
+        let (bulk, strays) = parted.map_or((bounds, None), |[bulk, strays]| (bulk, Some(strays)));
         let count = model.blases.par_iter().map(unhittable).sum();
         warnings.extend((count > 0).then_some(Warning::InactiveTriangles { count }));
         if let inactive @ &[first, ..] = &scene.inactive_instances(tlas)?[..] {
@@ -105,6 +108,9 @@ impl Raycaster {
         Ok(Self {
             device: uploaded.transpose()?.flatten(),
             primitives: vec![OnceLock::new(); model.blases.len()],
+            site: Site::new(model.origin, bulk, strays),
+            mesh_origins: meshes.map(|meshes| meshes.mesh_origins.clone()).unwrap_or_default(),
+            progress: None,
             model,
             scene,
             tlas,
@@ -114,98 +120,52 @@ impl Raycaster {
         })
     }
 
-    /// Gives each ray its nearest hit, or with `ACCEPT_FIRST_HIT_AND_END_SEARCH` any. There must be as
-    /// many `hits` as `rays`.
-    pub fn trace(
+    /// Moves an instance. The `transform` leads from the coordinates that its mesh was given in to the world's.
+    /// In a scene from an `.xrq` file, the former are those of its stored tree.
+    pub fn set_transform(
         &mut self,
-        rays: &[impl WorldRay],
-        options: &TraceOptions,
-        hits: &mut [Hit],
+        instance: usize,
+        mut transform: DAffine3,
     ) -> Result<(), RaycastError> {
-        self.trace_world(rays, options, None, hits)
-    }
-
-    /// Gives each ray its `count` nearest triangles in order, and then misses. There must be `count`
-    /// times as many `hits` as `rays`.
-    pub fn trace_nearest(
-        &mut self,
-        rays: &[impl WorldRay],
-        options: &TraceOptions,
-        count: u32,
-        hits: &mut [Hit],
-    ) -> Result<(), RaycastError> {
-        self.trace_world(rays, options, Some(count), hits)
-    }
-
-    fn trace_world(
-        &mut self,
-        rays: &[impl WorldRay],
-        options: &TraceOptions,
-        nearest: Option<u32>,
-        hits: &mut [Hit],
-    ) -> Result<(), RaycastError> {
-        let each = hits_per_ray(rays.len(), nearest, hits.len())?;
-        let (site, mut local) = (Site::new(self.origin(), self.bulk.0, self.bulk.1), Vec::new());
-        for (rays, hits) in rays.chunks(CHUNK_RAYS).zip(hits.chunks_mut(CHUNK_RAYS * each)) {
-            let rays = rays.par_iter().with_min_len(1 << 14).map(|ray| ray.numbers());
-            rays.clone().map(|ray| site.local(ray)).collect_into_vec(&mut local);
-            self.trace_local(&local, options, nearest, hits)?;
-            hits.par_chunks_mut(each)
-                .zip(rays.map(|ray| site.lead(&ray)))
-                .filter(|&(_, lead)| lead > 0.0)
-                .for_each(|(hits, lead)| {
-                    hits.iter_mut().for_each(|hit| hit.t = (f64::from(hit.t) + lead) as f32);
-                });
+        transform.translation =
+            transform.transform_point3(self.mesh_origin(instance)) - self.origin();
+        let transform = transform.as_affine3a();
+        self.scene.set_transform(self.tlas, instance, transform)?;
+        self.device.as_mut().map_or(Ok(()), |device| device.set_transform(instance, transform))?;
+        self.model.instances[instance].transform = transform;
+        if self.device.is_none() {
+            self.scene.maintain();
         }
+        self.bulk = self.bounds();
+        self.site = Site::new(self.origin(), self.bulk, None);
         Ok(())
     }
 
-    /// As [`trace`](Self::trace) or, with a count of `nearest` hits, as [`trace_nearest`](Self::trace_nearest),
-    /// for rays from which the [`origin`](Self::origin) is already taken off.
-    pub fn trace_local(
-        &mut self,
-        rays: &[Ray],
-        options: &TraceOptions,
-        nearest: Option<u32>,
-        hits: &mut [Hit],
-    ) -> Result<(), RaycastError> {
-        let each = hits_per_ray(rays.len(), nearest, hits.len())?;
-        let mut warnings = Vec::new();
-        match &mut self.device {
-            Some(device) => {
-                warnings = device.trace((&self.scene, self.tlas), rays, options, nearest, hits)?
-            }
-            None => {
-                let tracer = self.scene.cpu_tracer(self.tlas)?;
-                hits.par_chunks_mut(each).zip(rays).with_min_len(16).for_each(|(hits, &ray)| {
-                    match nearest {
-                        Some(_) => tracer.nearest_hits(ray, *options, hits, |_| true),
-                        None => hits[0] = tracer.trace(ray, *options),
-                    }
-                });
-            }
-        }
-        let firsts = hits.par_iter().step_by(each).with_min_len(1 << 14);
-        let with = |status| firsts.clone().map(move |hit| hit.status() == status);
-        let (invalid, cut_short) =
-            (with(HitStatus::Invalid), with(HitStatus::CutShort).filter(|&is| is));
-        if let Some(first) = invalid.clone().position_first(|is| is) {
-            warnings.push(Warning::InvalidRays {
-                rays: invalid.filter(|&is| is).count() as u64,
-                fault: RayFault::of(rays[first]),
-            });
-        }
-        if options.max_iterations.is_none()
-            && let rays @ 1.. = cut_short.count() as u64
-        {
-            warnings.push(Warning::CutShort { rays });
-        }
-        warnings.into_iter().for_each(|warning| self.warn(warning));
-        Ok(())
+    /// The transform of an instance, as [`set_transform`](Self::set_transform) takes it.
+    pub fn transform(&self, instance: usize) -> Option<DAffine3> {
+        let mut transform = self.model.instances.get(instance)?.transform.as_daffine3();
+        transform.translation =
+            transform.transform_point3(-self.mesh_origin(instance)) + self.origin();
+        Some(transform)
+    }
+
+    fn mesh_origin(&self, instance: usize) -> DVec3 {
+        let mesh = self.model.instances.get(instance).and_then(|instance| instance.blas);
+        mesh.and_then(|mesh| self.mesh_origins.get(mesh)).copied().unwrap_or_default()
+    }
+
+    /// Has later calls tell `progress` how far they are, many times a second. If it breaks, the call ends
+    /// with [`RaycastError::Cancelled`].
+    pub fn set_progress(&mut self, progress: Option<ProgressFn>) {
+        self.progress = progress;
+    }
+
+    pub(super) fn job(&self, count: usize) -> Job {
+        Job::new(count, self.progress.clone())
     }
 
     /// However often it traces, the list stays short.
-    fn warn(&mut self, warning: Warning) {
+    pub(super) fn warn(&mut self, warning: Warning) {
         for known in &mut self.warnings {
             match (known, &warning) {
                 (Warning::CutShort { rays }, Warning::CutShort { rays: more })
@@ -263,7 +223,7 @@ impl Raycaster {
     /// As [`bounds`](Self::bounds), but without stray triangles that lie hundreds of times the rest's size away.
     /// Trees that were already built are not searched for those.
     pub fn bulk_bounds(&self) -> Aabb {
-        self.bulk.0
+        self.bulk
     }
 
     /// A tracer for single rays, whatever the engine.
@@ -286,26 +246,21 @@ impl std::fmt::Debug for Raycaster {
     }
 }
 
+fn adopt(
+    model: BuiltModel,
+    options: &RaycasterOptions<'_>,
+    warnings: &mut Vec<Warning>,
+) -> Result<BuiltModel, RaycastError> {
+    warnings.extend((options.builder != TreeBuilder::default()).then_some(Warning::AlreadyBuilt));
+    Ok(model.with_masks_in_trees(true)?)
+}
+
 fn build(
-    contents: &mut Cow<'_, Contents>,
+    meshes: &Model,
     options: &RaycasterOptions<'_>,
     device: Option<&mut Device>,
     warnings: &mut Vec<Warning>,
 ) -> Result<BuiltModel, RaycastError> {
-    let meshes = match &**contents {
-        Contents::Meshes(meshes) => meshes,
-        Contents::Built(_) => {
-            warnings.extend(
-                (options.builder != TreeBuilder::default()).then_some(Warning::AlreadyBuilt),
-            );
-            let Contents::Built(model) =
-                std::mem::replace(contents, Cow::Owned(Model::default().into())).into_owned()
-            else {
-                unreachable!("it was just matched")
-            };
-            return Ok(model.with_masks_in_trees(true)?);
-        }
-    };
     let count = meshes.skipped_points_and_lines;
     warnings.extend((count > 0).then_some(Warning::PointsAndLines { count }));
     warnings.extend(meshes.omissions.iter().cloned().map(|message| Warning::Omitted { message }));
@@ -323,15 +278,5 @@ fn unhittable(blas: &Blas) -> usize {
     match blas.is_updatable() {
         true => (blas.primitive_count() as usize).saturating_sub(blas.primitives().len()),
         false => blas.inactive_count(),
-    }
-}
-
-fn hits_per_ray(rays: usize, nearest: Option<u32>, hits: usize) -> Result<usize, RaycastError> {
-    match nearest.unwrap_or(1) {
-        each @ 1..=MAX_HITS_PER_RAY if rays.checked_mul(each as usize) == Some(hits) => {
-            Ok(each as usize)
-        }
-        each @ 1..=MAX_HITS_PER_RAY => Err(RaycastError::HitCount { rays, each, hits }),
-        count => Err(RaycastError::HitsPerRay { count }),
     }
 }

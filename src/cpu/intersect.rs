@@ -70,9 +70,11 @@ impl<S: Simd> BoxTest<S> for Slabs<S> {
     #[inline(always)]
     fn test(&self, node: &Node) -> (mask32x4<S>, f32x4<S>) {
         let [t_min, t_max] = self.interval;
-        let enter = self.crossings(node, &self.rows.near, 0).max(self.crossings(node, &self.rows.near, 1));
+        let enter =
+            self.crossings(node, &self.rows.near, 0).max(self.crossings(node, &self.rows.near, 1));
         let enter = enter.max(self.crossings(node, &self.rows.near, 2).max(t_min));
-        let leave = self.crossings(node, &self.rows.far, 0).min(self.crossings(node, &self.rows.far, 1));
+        let leave =
+            self.crossings(node, &self.rows.far, 0).min(self.crossings(node, &self.rows.far, 1));
         let leave = leave.min(self.crossings(node, &self.rows.far, 2).min(t_max));
         (enter.simd_le(leave * BOX_SLACK), enter)
     }
@@ -81,7 +83,8 @@ impl<S: Simd> BoxTest<S> for Slabs<S> {
 impl<S: Simd> Slabs<S> {
     #[inline(always)]
     fn crossings(&self, node: &Node, sides: &[Side; 3], i: usize) -> f32x4<S> {
-        (f32x4::simd_from(self.origin[i].simd, node.planes(sides[i])) - self.origin[i]) * self.inverse_direction[i]
+        (f32x4::simd_from(self.origin[i].simd, node.planes(sides[i])) - self.origin[i])
+            * self.inverse_direction[i]
     }
 }
 
@@ -98,12 +101,15 @@ impl LocalRay {
     pub fn new<S: Simd>(simd: S, ray: &Ray) -> Self {
         use std::hint::select_unpredictable as select;
         let &[origin, direction]: &[[f32; 4]; 2] = bytemuck::must_cast_ref(ray);
-        let (origin, direction) = (f32x4::simd_from(simd, origin), f32x4::simd_from(simd, direction));
+        let (origin, direction) =
+            (f32x4::simd_from(simd, origin), f32x4::simd_from(simd, direction));
         let [x, y, z, _] = *direction.abs();
         let longest = select((x > y) & (x > z), 0, select(y > z, 1, 2));
-        let rotation = u8x16::simd_from(simd, bytemuck::must_cast::<_, [u8; 16]>(ROTATIONS[longest]));
+        let rotation =
+            u8x16::simd_from(simd, bytemuck::must_cast::<_, [u8; 16]>(ROTATIONS[longest]));
         let direction = direction.swizzle_dyn_within_blocks(rotation);
-        let least = (f32x4::splat(simd, direction[2]).abs() * 2f32.powi(-64)).max(f32::MIN_POSITIVE);
+        let least =
+            (f32x4::splat(simd, direction[2]).abs() * 2f32.powi(-64)).max(f32::MIN_POSITIVE);
         let is_zero = direction.abs().simd_lt(least);
         let nonzero = is_zero.select(least, direction);
         let inverse = f32x4::splat(simd, 1.0) / nonzero;
@@ -120,7 +126,7 @@ impl LocalRay {
     #[inline(always)]
     pub fn slabs<S: Simd>(&self, simd: S, [t_min, t_max]: [[f32; 4]; 2]) -> Slabs<S> {
         Slabs {
-rows: self.rows,
+            rows: self.rows,
             origin: splats(simd, &self.origin),
             inverse_direction: splats(simd, &self.inverse_direction),
             interval: [t_min.simd_into(simd), t_max.simd_into(simd)],
@@ -144,16 +150,24 @@ rows: self.rows,
         // Rounding keeps the order of two products, so a difference has the right sign or none.
         let (out, back) = (y * x[1] - x * y[1], x * y[0] - y * x[0]);
         let shared = -out[0];
-        let is_missed = out.max(back).max(shared).simd_gt(0.0) & out.min(back).min(shared).simd_lt(0.0);
+        let is_missed =
+            out.max(back).max(shared).simd_gt(0.0) & out.min(back).min(shared).simd_lt(0.0);
         (is_missed.to_bitmask() as u32 >> 2) ^ 3
     }
 
     /// Where the ray's line meets one triangle of a record. Products of `f32` are exact in `f64`, so the
     /// edge functions have exact signs; ties are broken as in the shader.
     #[inline(always)]
-    pub fn test_triangle<S: Simd>(&self, simd: S, corners: &Corners, half: usize) -> Option<TriangleHit> {
+    pub fn test_triangle<S: Simd>(
+        &self,
+        simd: S,
+        corners: &Corners,
+        half: usize,
+    ) -> Option<TriangleHit> {
         let [x, y, z] = self.shear(simd, corners);
-        let three = |[a, b, c, d]: [f32; 4]| Vec3::new(a, b, std::hint::select_unpredictable(half == 0, c, d)).as_dvec3();
+        let three = |[a, b, c, d]: [f32; 4]| {
+            Vec3::new(a, b, std::hint::select_unpredictable(half == 0, c, d)).as_dvec3()
+        };
         let (x, y) = (three(*x), three(*y));
         let edges = x.yzx() * y.zxy() - y.yzx() * x.zxy();
         let is_positive = edges.x > 0.0;
@@ -175,10 +189,13 @@ rows: self.rows,
         use std::hint::select_unpredictable as select;
         let (third, most) = (2 + half % 2, weights.x.max(weights.y));
         // Two bits for each corner, from the first on.
-        let order = ((third << 4 | 1 << 2) * 0x41) >> select(weights.z > most, 4, select(weights.y > weights.x, 2, 0));
+        let order = ((third << 4 | 1 << 2) * 0x41)
+            >> select(weights.z > most, 4, select(weights.y > weights.x, 2, 0));
         let [a, b, c] = [order, order >> 2, order >> 4];
         let &[x, y, z] = &self.rows.axes;
-        let corner = |lane| Vec3::new(corners.at(x, lane), corners.at(y, lane), corners.at(z, lane)).as_dvec3();
+        let corner = |lane| {
+            Vec3::new(corners.at(x, lane), corners.at(y, lane), corners.at(z, lane)).as_dvec3()
+        };
         let (a, b, c) = (corner(a), corner(b), corner(c));
         let (left, right) = ((b - a).yzx() * (c - a).zxy(), (b - a).zxy() * (c - a).yzx());
         let (normal, direction) = (left - right, Vec3::from_slice(&self.direction).as_dvec3());
@@ -194,7 +211,11 @@ rows: self.rows,
 #[cold]
 fn side_of_ties(edges: DVec3, x: DVec3, y: DVec3) -> Option<bool> {
     let (across, along) = (y.yzx() - y.zxy(), x.zxy() - x.yzx());
-    let deciders = DVec3::select(edges.cmpne(DVec3::ZERO), edges, DVec3::select(across.cmpne(DVec3::ZERO), across, along));
+    let deciders = DVec3::select(
+        edges.cmpne(DVec3::ZERO),
+        edges,
+        DVec3::select(across.cmpne(DVec3::ZERO), across, along),
+    );
     let is_positive = deciders.cmpgt(DVec3::ZERO).all();
     (is_positive || deciders.cmplt(DVec3::ZERO).all()).then_some(is_positive)
 }

@@ -47,7 +47,9 @@ impl Met {
     #[inline(always)]
     fn original<'a>(&self, reader: Reader<'a>) -> (&'a InstanceRecord, RowIndex, bool) {
         match reader.ids(self.record).original() {
-            Some(original) => (reader.instance(original.instance), original.record, original.is_mirrored),
+            Some(original) => {
+                (reader.instance(original.instance), original.record, original.is_mirrored)
+            }
             None => (reader.instance(self.entered), self.record, false),
         }
     }
@@ -60,7 +62,8 @@ impl Met {
             ^ is_mirrored
             ^ info.is_flipped()
             ^ instance.flags().contains(InstanceFlags::TRIANGLE_FRONT_COUNTERCLOCKWISE);
-        let ([_, second, third], weights) = (info.corners(), self.test.weights.extend(0.0).to_array());
+        let ([_, second, third], weights) =
+            (info.corners(), self.test.weights.extend(0.0).to_array());
         Hit {
             t: self.test.t,
             u: weights[second],
@@ -69,9 +72,21 @@ impl Met {
             geometry: info.geometry(),
             primitive,
             front_face: (is_front & self.is_triangle).into(),
-            status: if self.is_triangle { HitStatus::Triangle } else { HitStatus::Procedural } as u32,
+            status: if self.is_triangle { HitStatus::Triangle } else { HitStatus::Procedural }
+                as u32,
             iterations: 0,
         }
+    }
+
+    /// The unit normal of a triangle's front, in the world.
+    pub fn normal(&self, reader: Reader<'_>) -> Vec3 {
+        let (instance, record, _) = self.original(reader);
+        let (stored, half) = (reader.corners(record), usize::from(self.half % 2));
+        let [a, b, c] = [stored[0], stored[1], stored[2 + half]].map(|corner| corner.as_dvec3());
+        let area = (b - a).cross(c - a)
+            * if reader.ids(record).half(half).1.is_flipped() { -1.0 } else { 1.0 };
+        let [x, y, z] = instance.to_object.map(|row| Vec3::from_slice(&row).as_dvec3());
+        (x * area.x + y * area.y + z * area.z).normalize_or_zero().as_vec3()
     }
 
     pub fn candidate<'a>(&self, reader: Reader<'a>, is_opaque: bool, ray: Ray) -> Candidate<'a> {
@@ -98,7 +113,9 @@ impl<'r> Rules<'r> {
             | RayFlags::CULL_FRONT_FACING_TRIANGLES
             | RayFlags::CULL_OPAQUE
             | RayFlags::CULL_NON_OPAQUE;
-        let is_plain = matches!(asks, Asks::Nobody) && !options.flags.intersects(culls) && options.mask == 0xff;
+        let is_plain = matches!(asks, Asks::Nobody)
+            && !options.flags.intersects(culls)
+            && options.mask == 0xff;
         Self { reader, options, asks, is_plain }
     }
 
@@ -109,8 +126,15 @@ impl<'r> Rules<'r> {
 
     #[inline(always)]
     pub fn verdict(&mut self, met: Met, probe: &RayProbe) -> Verdict {
-        let own = self.reader.ids(met.record).original().map_or(met.record, |original| original.record);
-        if self.is_plain && (self.has(RayFlags::FORCE_OPAQUE) || !self.reader.ids(own).has(Ids::HAS_HOLES)) { Verdict::Accept } else { self.weigh(&Met { test: TriangleHit { ..met.test }, ..met }, probe) }
+        let own =
+            self.reader.ids(met.record).original().map_or(met.record, |original| original.record);
+        if self.is_plain
+            && (self.has(RayFlags::FORCE_OPAQUE) || !self.reader.ids(own).has(Ids::HAS_HOLES))
+        {
+            Verdict::Accept
+        } else {
+            self.weigh(&Met { test: TriangleHit { ..met.test }, ..met }, probe)
+        }
     }
 
     #[inline(never)]
@@ -139,7 +163,9 @@ impl<'r> Rules<'r> {
             0 => RayFlags::CULL_BACK_FACING_TRIANGLES,
             _ => RayFlags::CULL_FRONT_FACING_TRIANGLES,
         };
-        let has_sides = met.is_triangle && !info.is_two_sided() && !flags.contains(InstanceFlags::TRIANGLE_CULL_DISABLE);
+        let has_sides = met.is_triangle
+            && !info.is_two_sided()
+            && !flags.contains(InstanceFlags::TRIANGLE_CULL_DISABLE);
         let forced = self.forced_opacity(flags);
         let is_opaque = forced.unwrap_or(info.is_opaque());
         let kind = if is_opaque { RayFlags::CULL_OPAQUE } else { RayFlags::CULL_NON_OPAQUE };

@@ -3,10 +3,10 @@
 use fearless_simd::prelude::*;
 use glam::{Vec3, Vec4};
 
+use super::Verdict;
 use super::intersect::{BOX_SLACK, LocalRay, TriangleHit};
 use super::judge::{Met, Rules};
 use super::walk::{BoxTest, Probe, Progress};
-use super::Verdict;
 use crate::format::{InstanceRecord, Link, Reader, RowIndex};
 use crate::limits::MIN_OBJECT_DIRECTION;
 use crate::{Hit, HitStatus, Ray, RayFlags};
@@ -106,7 +106,13 @@ impl Probe for RayProbe {
     }
 
     #[inline(always)]
-    fn meet_triangles<S: Simd>(&mut self, simd: S, rules: &mut Rules<'_>, record: RowIndex, mut halves: u32) -> Progress {
+    fn meet_triangles<S: Simd>(
+        &mut self,
+        simd: S,
+        rules: &mut Rules<'_>,
+        record: RowIndex,
+        mut halves: u32,
+    ) -> Progress {
         let (corners, mut progress) = (rules.reader.coordinates(record), Progress::Same);
         while halves != 0 && progress != Progress::Done && !rules.has(RayFlags::SKIP_TRIANGLES) {
             let half = halves.trailing_zeros() as usize;
@@ -114,7 +120,13 @@ impl Probe for RayProbe {
             let Some(test) = self.local.test_triangle(simd, corners, half) else { continue };
             let Ray { t_min, t_max, .. } = self.ray;
             if (test.t > t_min) & ((test.t < t_max) | (self.inclusive & (test.t == t_max))) {
-                let met = Met { test, entered: self.instance, record, half: half as u8, is_triangle: true };
+                let met = Met {
+                    test,
+                    entered: self.instance,
+                    record,
+                    half: half as u8,
+                    is_triangle: true,
+                };
                 progress = match self.offer(rules, met) {
                     Progress::Same => progress,
                     further => further,
@@ -134,7 +146,12 @@ impl Probe for RayProbe {
     }
 
     #[inline(always)]
-    fn enter<S: Simd>(&mut self, simd: S, rules: &Rules<'_>, instance: RowIndex) -> Option<(Link, bool)> {
+    fn enter<S: Simd>(
+        &mut self,
+        simd: S,
+        rules: &Rules<'_>,
+        instance: RowIndex,
+    ) -> Option<(Link, bool)> {
         let record = rules.reader.instance(instance);
         if record.bits & u32::from(rules.options.mask) == 0 {
             return None;
@@ -144,7 +161,10 @@ impl Probe for RayProbe {
             let ray = object_ray(record, self.ray);
             let length = ray.direction.abs().max_element();
             let range = MIN_OBJECT_DIRECTION..=MIN_OBJECT_DIRECTION.recip();
-            if !(ray.direction.is_finite() && range.contains(&length) && ray.origin_fits_direction()) {
+            if !(ray.direction.is_finite()
+                && range.contains(&length)
+                && ray.origin_fits_direction())
+            {
                 self.status = HitStatus::CutShort;
                 return None;
             }

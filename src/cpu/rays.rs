@@ -1,6 +1,7 @@
 //! The tracer's calls for rays.
 
 use fearless_simd::{Level, Simd, dispatch};
+use glam::Vec3;
 
 use super::judge::{Asks, Met, Rules};
 use super::ray::RayProbe;
@@ -22,11 +23,32 @@ impl<'a> Tracer<'a> {
     /// # Panics
     /// If there are not as many `hits` as `rays`.
     pub fn trace_many(&self, rays: &[Ray], options: TraceOptions, hits: &mut [Hit]) {
+        self.trace_with_normals(rays, options, hits, &mut []);
+    }
+
+    /// As [`trace_many`](Self::trace_many), and gives each of the `normals` that of its triangle's front.
+    pub(crate) fn trace_with_normals(
+        &self,
+        rays: &[Ray],
+        options: TraceOptions,
+        hits: &mut [Hit],
+        normals: &mut [Vec3],
+    ) {
         assert_eq!(rays.len(), hits.len(), "each ray needs one hit");
-        if rays.len() < IN_FLIGHT || options.max_iterations.is_some() {
-            return hits.iter_mut().zip(rays).for_each(|(hit, &ray)| *hit = self.trace(ray, options));
-        }
+        let mut note = |index: usize, committed: &Option<Met>| {
+            if let Some(normal) = normals.get_mut(index) {
+                *normal = committed.as_ref().map_or(Vec3::ZERO, |met| met.normal(self.reader));
+            }
+        };
         let rules = &mut Rules::new(self.reader, options, Asks::Nobody);
+        if rays.len() < IN_FLIGHT || options.max_iterations.is_some() {
+            for (index, (hit, ray)) in hits.iter_mut().zip(rays).enumerate() {
+                let committed = &mut None;
+                *hit = self.search(ray, rules, None, committed);
+                note(index, committed);
+            }
+            return;
+        }
         let is_legal = options.flags.is_legal();
         dispatch!(Level::new(), simd => Walk::new(simd, self.reader, order(options)).run_many(
             rules,
@@ -34,7 +56,10 @@ impl<'a> Tracer<'a> {
             #[inline(always)]
             |index| self.start(simd, &rays[index], is_legal),
             #[inline(always)]
-            |index, probe: &RayProbe, steps| hits[index] = probe.result(self.reader, steps),
+            |index, probe: &RayProbe, steps| {
+                hits[index] = probe.result(self.reader, steps);
+                note(index, &probe.committed);
+            },
         ));
     }
 
@@ -125,17 +150,23 @@ impl<'a> Tracer<'a> {
         judge: &mut dyn FnMut(&Candidate<'a>) -> Verdict,
         observe: Option<&mut dyn FnMut(Step<'a>)>,
     ) -> (Hit, Option<Candidate<'a>>) {
-        let judge = &mut |met: &Met, is_opaque, ray| judge(&met.candidate(self.reader, is_opaque, ray));
-        let (mut rules, mut committed) = (Rules::new(self.reader, options, Asks::Doubtful(judge)), None);
+        let judge =
+            &mut |met: &Met, is_opaque, ray| judge(&met.candidate(self.reader, is_opaque, ray));
+        let (mut rules, mut committed) =
+            (Rules::new(self.reader, options, Asks::Doubtful(judge)), None);
         let hit = self.search(&ray, &mut rules, observe, &mut committed);
-        let candidate = |met: Met| met.candidate(self.reader, rules.opacity(&met) == Some(true), ray);
+        let candidate =
+            |met: Met| met.candidate(self.reader, rules.opacity(&met) == Some(true), ray);
         (hit, committed.map(candidate))
     }
 
     #[inline(always)]
     fn start<S: Simd>(&self, simd: S, ray: &Ray, are_flags_legal: bool) -> (RayProbe, Link) {
         let is_valid = ray.is_valid() & are_flags_legal;
-        (RayProbe::new(simd, ray, is_valid), if is_valid { self.root_from(ray.origin) } else { Link::NOTHING })
+        (
+            RayProbe::new(simd, ray, is_valid),
+            if is_valid { self.root_from(ray.origin) } else { Link::NOTHING },
+        )
     }
 
     fn search(
@@ -173,7 +204,10 @@ impl<'a> Tracer<'a> {
             let may_step = options.max_iterations != Some(at.steps);
             if let Some(observe) = observe.as_mut().filter(|_| may_step) {
                 let is_top = matches!(at.link.kind(), Kind::TlasNode | Kind::Instance);
-                observe(Step { link: at.link, instance: (!is_top).then(|| self.reader.instance(probe.instance)) });
+                observe(Step {
+                    link: at.link,
+                    instance: (!is_top).then(|| self.reader.instance(probe.instance)),
+                });
             }
             may_step
         };
@@ -203,7 +237,7 @@ impl Hit {
     }
 
     /// Its place among the hits of a ray.
-    fn rank(&self) -> (u32, [u32; 3]) {
+    pub(crate) fn rank(&self) -> (u32, [u32; 3]) {
         (self.t.to_bits(), self.name())
     }
 

@@ -66,7 +66,13 @@ impl Stack {
 
     /// Adds the children that are `met`, and takes the next link: that with the least key, if any is. No two keys are equal.
     #[inline(always)]
-    pub fn push_and_pop<S: Simd>(&mut self, top: &mut usize, node: &Node, met: mask32x4<S>, keys: i32x4<S>) -> Link {
+    pub fn push_and_pop<S: Simd>(
+        &mut self,
+        top: &mut usize,
+        node: &Node,
+        met: mask32x4<S>,
+        keys: i32x4<S>,
+    ) -> Link {
         let keys = met.select(keys, keys | i32::MIN);
         let beside = keys.simd_gt(keys.rotate_elements_left::<1>()).to_bitmask();
         let across = keys.simd_gt(keys.rotate_elements_left::<2>()).to_bitmask();

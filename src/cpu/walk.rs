@@ -53,12 +53,23 @@ pub(super) trait Probe {
     /// A bit for each triangle of the record that is worth the whole test.
     fn filter<S: Simd>(&self, simd: S, reader: Reader<'_>, record: RowIndex) -> u32;
 
-    fn meet_triangles<S: Simd>(&mut self, simd: S, rules: &mut Self::Rules<'_>, record: RowIndex, halves: u32) -> Progress;
+    fn meet_triangles<S: Simd>(
+        &mut self,
+        simd: S,
+        rules: &mut Self::Rules<'_>,
+        record: RowIndex,
+        halves: u32,
+    ) -> Progress;
 
     fn meet_box(&mut self, rules: &mut Self::Rules<'_>, record: RowIndex) -> Progress;
 
     /// Goes into an instance, and gives the link to go on from and whether it is still in world space.
-    fn enter<S: Simd>(&mut self, simd: S, rules: &Self::Rules<'_>, instance: RowIndex) -> Option<(Link, bool)>;
+    fn enter<S: Simd>(
+        &mut self,
+        simd: S,
+        rules: &Self::Rules<'_>,
+        instance: RowIndex,
+    ) -> Option<(Link, bool)>;
 
     /// Returns to world space.
     fn leave(&mut self);
@@ -114,7 +125,11 @@ impl<'a, S: Simd> Walk<'a, S> {
     }
 
     #[inline(always)]
-    fn test_node(self, boxes: &impl BoxTest<S>, at: &mut Cursor) -> (&'a Node, mask32x4<S>, i32x4<S>) {
+    fn test_node(
+        self,
+        boxes: &impl BoxTest<S>,
+        at: &mut Cursor,
+    ) -> (&'a Node, mask32x4<S>, i32x4<S>) {
         at.steps += 1;
         let node = self.reader.node(at.link.row());
         let (met, distances) = boxes.test(node);
@@ -129,7 +144,14 @@ impl<'a, S: Simd> Walk<'a, S> {
 
     /// Of the children in two slots, gives the one with the lesser key and keeps the other for later.
     #[inline(always)]
-    fn nearer(self, [a, b]: [usize; 2], node: &Node, keys: i32x4<S>, at: &mut Cursor, stack: &mut Stack) -> Link {
+    fn nearer(
+        self,
+        [a, b]: [usize; 2],
+        node: &Node,
+        keys: i32x4<S>,
+        at: &mut Cursor,
+        stack: &mut Stack,
+    ) -> Link {
         if keys[a] < keys[b] {
             self.prefetch(node.children[b]);
             stack.push(&mut at.top, node.children[b], keys[b]);
@@ -156,7 +178,8 @@ impl<'a, S: Simd> Walk<'a, S> {
     fn leave_record(at: &mut Cursor, stack: &Stack) {
         let (has_more, mut below) = (at.is_at_triangles(), at.top);
         let next = stack.pop(&mut below);
-        (at.link, at.top) = std::hint::select_unpredictable(has_more, (at.link, at.top), (next, below));
+        (at.link, at.top) =
+            std::hint::select_unpredictable(has_more, (at.link, at.top), (next, below));
     }
 
     #[inline(always)]
@@ -173,7 +196,13 @@ impl<'a, S: Simd> Walk<'a, S> {
 
     /// Takes any step but those at a node and at triangles. False if the search is over.
     #[inline(always)]
-    fn visit_other<P: Probe>(self, probe: &mut P, rules: &mut P::Rules<'_>, at: &mut Cursor, stack: &mut Stack) -> bool {
+    fn visit_other<P: Probe>(
+        self,
+        probe: &mut P,
+        rules: &mut P::Rules<'_>,
+        at: &mut Cursor,
+        stack: &mut Stack,
+    ) -> bool {
         let row = at.link.row();
         match at.link.kind() {
             Kind::Instance => {
@@ -181,11 +210,15 @@ impl<'a, S: Simd> Walk<'a, S> {
                 if at.nodes_below != Link::KIND_INSTANCE {
                     probe.leave();
                 }
-                let (link, is_in_world) = probe.enter(self.simd, rules, row).unwrap_or((Link::NOTHING, true));
-                at.nodes_below = if is_in_world { Link::KIND_INSTANCE } else { Link::KIND_TLAS_NODE };
+                let (link, is_in_world) =
+                    probe.enter(self.simd, rules, row).unwrap_or((Link::NOTHING, true));
+                at.nodes_below =
+                    if is_in_world { Link::KIND_INSTANCE } else { Link::KIND_TLAS_NODE };
                 at.link = if link == Link::NOTHING { stack.pop(&mut at.top) } else { link };
             }
-            Kind::TlasNode | Kind::BlasNode if Stack::is_full(at.top) => at.top = stack.spill(at.top),
+            Kind::TlasNode | Kind::BlasNode if Stack::is_full(at.top) => {
+                at.top = stack.spill(at.top)
+            }
             Kind::TlasNode => {
                 probe.leave();
                 at.nodes_below = Link::KIND_INSTANCE;
@@ -265,7 +298,9 @@ impl<'a, S: Simd> Walk<'a, S> {
                     // Keys this small are never culled.
                     let (others, last) = ([3, 2, 1, 0].simd_into(self.simd), nearest & 3);
                     let is_later = self.tags.simd_gt(last);
-                    keys = keys.simd_eq(nearest).select(0.simd_into(self.simd), is_later.select(others + 1, others));
+                    keys = keys
+                        .simd_eq(nearest)
+                        .select(0.simd_into(self.simd), is_later.select(others + 1, others));
                 }
                 at.link = stack.push_and_pop(&mut at.top, node, met, keys);
             } else if at.is_at_triangles() {
@@ -304,7 +339,13 @@ impl<'a, S: Simd> Walk<'a, S> {
             return;
         }
         let (probe, root) = start(0);
-        let first = Lane { at: Cursor::at(root), job: 0, met: (RowIndex::ZERO, 0), probe, stack: Stack::new() };
+        let first = Lane {
+            at: Cursor::at(root),
+            job: 0,
+            met: (RowIndex::ZERO, 0),
+            probe,
+            stack: Stack::new(),
+        };
         let mut lanes: [Lane<P>; IN_FLIGHT] = std::array::from_fn(|_| first.clone());
         let mut waiting = 1..count;
         let (mut nodes, mut leaves, mut alive) = (0u32, 0u32, 1u32);

@@ -40,7 +40,8 @@ pub(crate) enum Side {
 
 impl Side {
     /// The low sides and the high ones, by axis.
-    pub const ALL: [[Self; 3]; 2] = [[Self::LowX, Self::LowY, Self::LowZ], [Self::HighX, Self::HighY, Self::HighZ]];
+    pub const ALL: [[Self; 3]; 2] =
+        [[Self::LowX, Self::LowY, Self::LowZ], [Self::HighX, Self::HighY, Self::HighZ]];
 }
 
 const _: () = assert!(Side::HighX as usize * 4 == offset_of!(Node, high));

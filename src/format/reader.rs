@@ -4,8 +4,8 @@ use bytemuck::Pod;
 use glam::Vec3;
 
 use super::{
-    Axis, Corners, Ids, InstanceRecord, Kind, Link, Node, PrimitiveInfo, ROW_BYTES, Row, RowIndex, StoredTriangle,
-    TlasHeader, TriangleRecord,
+    Axis, Corners, Ids, InstanceRecord, Kind, Link, Node, PrimitiveInfo, ROW_BYTES, Row, RowIndex,
+    StoredTriangle, TlasHeader, TriangleRecord,
 };
 use crate::Aabb;
 

@@ -48,8 +48,10 @@ impl Ray {
     /// within the [`limits`](crate::limits). Any other ray misses at once.
     #[inline(always)]
     pub fn is_valid(&self) -> bool {
-        let (origin, direction) = (Vec3A::from(self.origin).abs(), Vec3A::from(self.direction).abs());
-        (origin.cmple(Vec3A::splat(MAX_COORDINATE)) & direction.cmple(Vec3A::splat(MAX_DIRECTION))).all()
+        let (origin, direction) =
+            (Vec3A::from(self.origin).abs(), Vec3A::from(self.direction).abs());
+        (origin.cmple(Vec3A::splat(MAX_COORDINATE)) & direction.cmple(Vec3A::splat(MAX_DIRECTION)))
+            .all()
             & (direction.max_element() >= MIN_DIRECTION)
             & self.origin_fits_direction()
             & (self.t_min >= 0.0)

@@ -26,8 +26,10 @@ pub enum ModelError {
     Build { mesh: usize, cause: BuildError },
     #[error("merging the placements: {0}")]
     Merge(BuildError),
-    #[error("face {face} names a vertex that is not among the {count}")]
-    Face { face: usize, count: usize },
+    #[error("mesh {mesh}: face {face} names a vertex that is not among the {count}")]
+    Face { mesh: usize, face: usize, count: usize },
+    #[error("instance {placement} names a mesh that is not among the {count}")]
+    Placement { placement: usize, count: usize },
     #[error("image {image} is empty, too large, or not as large as its width and height say")]
     Image { image: usize },
     #[error(

@@ -31,6 +31,9 @@ pub struct Model {
     /// Where the model's world origin lies in the file's coordinates. It is zero unless the file
     /// is so far from its own origin that `f32` would lose detail. Subtract it from rays in `f64`.
     pub origin: DVec3,
+    /// For each mesh, what was taken off its vertices for the same reason. Its placements make up for that.
+    /// Where the list ends, it is zero.
+    pub mesh_origins: Vec<DVec3>,
     /// How many points and lines the file held. They cannot be hit and are left out.
     pub skipped_points_and_lines: u64,
     /// Which way is up, as far as the kind of file tells. Nothing is turned.

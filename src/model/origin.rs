@@ -45,6 +45,11 @@ impl From<PreciseModel> for Model {
                 fov_degrees: camera.fov_degrees,
             }),
             origin,
+            mesh_origins: if shifts.iter().any(|&shift| shift != DVec3::ZERO) {
+                shifts
+            } else {
+                Vec::new()
+            },
             skipped_points_and_lines: precise.skipped.points + precise.skipped.lines,
             ..precise.rest
         }

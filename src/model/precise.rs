@@ -54,15 +54,36 @@ impl Model {
         vertices: &[impl Into<[F; 3]> + Copy],
         faces: &[[I; 3]],
     ) -> Result<Self, ModelError> {
-        let positions =
-            vertices.iter().map(|&vertex| DVec3::from(vertex.into().map(Into::into))).collect();
-        let count = vertices.len();
-        let triangle = |(face, corners): (usize, &[I; 3])| {
-            let [a, b, c] = corners
-                .map(|index| index.try_into().ok().filter(|&index| (index as usize) < count));
-            a.zip(b).zip(c).map(|((a, b), c)| [a, b, c]).ok_or(ModelError::Face { face, count })
+        Self::from_meshes(&[(vertices, faces)], &[(0, DAffine3::IDENTITY)])
+    }
+
+    /// As [`from_mesh`](Self::from_mesh), for several meshes. Each of the `placements` is the index of one, and its
+    /// transform to the world.
+    pub fn from_meshes<F: Into<f64>, V: Into<[F; 3]> + Copy, I: TryInto<u32> + Copy>(
+        meshes: &[(&[V], &[[I; 3]])],
+        placements: &[(usize, DAffine3)],
+    ) -> Result<Self, ModelError> {
+        if let Some(placement) = placements.iter().position(|&(mesh, _)| mesh >= meshes.len()) {
+            return Err(ModelError::Placement { placement, count: meshes.len() });
+        }
+        let part = |(mesh, &(vertices, faces)): (usize, &(&[V], &[[I; 3]]))| {
+            let positions =
+                vertices.iter().map(|&vertex| DVec3::from(vertex.into().map(Into::into))).collect();
+            let count = vertices.len();
+            let triangle = |(face, corners): (usize, &[I; 3])| {
+                let [a, b, c] = corners
+                    .map(|index| index.try_into().ok().filter(|&index| (index as usize) < count));
+                a.zip(b).zip(c).map(|((a, b), c)| [a, b, c]).ok_or(ModelError::Face {
+                    mesh,
+                    face,
+                    count,
+                })
+            };
+            let triangles = faces.iter().enumerate().map(triangle).collect::<Result<_, _>>()?;
+            Ok(vec![PrecisePart { positions, rest: Part::new(Vec::new(), triangles) }])
         };
-        let triangles = faces.iter().enumerate().map(triangle).collect::<Result<_, _>>()?;
-        Ok(PreciseModel::single(positions, triangles, Skipped::default()).into())
+        let meshes = meshes.iter().enumerate().map(part).collect::<Result<_, ModelError>>()?;
+        Ok(PreciseModel { meshes, placements: placements.to_vec(), ..PreciseModel::default() }
+            .into())
     }
 }

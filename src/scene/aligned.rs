@@ -39,7 +39,10 @@ impl AlignedRows {
 
     /// A large block keeps its place in a page when it moves, so this seldom has much to copy.
     fn realign(&mut self) {
-        let (count, skipped) = (self.len(), self.rows.as_ptr().addr().wrapping_neg() % size_of::<Node>() / size_of::<Row>());
+        let (count, skipped) = (
+            self.len(),
+            self.rows.as_ptr().addr().wrapping_neg() % size_of::<Node>() / size_of::<Row>(),
+        );
         if skipped != self.skipped {
             self.rows.resize(count + SLACK, Row::default());
             self.rows.copy_within(self.skipped..self.skipped + count, skipped);

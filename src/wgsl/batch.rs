@@ -1,9 +1,14 @@
 //! The kernel that traces a buffer of rays into a buffer of hits.
 
+use super::header::files;
 use super::{
     Backend, Hooks, QueryConfig, Shader, ShaderConfig, ShaderError, Variant, check_name, compose,
 };
+use crate::RayFlags;
 use crate::limits::MAX_HITS_PER_RAY;
+
+/// The most hits for a ray that are kept in registers.
+const FEW_HITS: u32 = 8;
 
 /// The alpha test of a model's masks.
 pub(crate) const ALPHA_WGSL: &str = include_str!("../../shaders/helpers/alpha.wgsl");
@@ -45,13 +50,42 @@ pub struct BatchConfig {
     pub backend: Backend,
 }
 
+/// What a host that writes its own buffers knows of a batch before the kernel is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Packed {
+    pub flags: RayFlags,
+    pub is_limited: bool,
+    pub counts_steps: bool,
+    /// Whether each ray gets every triangle, or their number.
+    pub finds_all: bool,
+}
+
 impl BatchConfig {
     /// The kernel's shader. Only the device's properties are taken from `device`.
     pub fn compose(&self, device: ShaderConfig) -> Result<Shader, ShaderError> {
-        let (kernel, state) = match self.nearest_hits {
-            None => (include_str!("../../shaders/kernels/one_hit.wgsl"), "u32"),
+        self.compose_for(device, None)
+    }
+
+    /// How many dispatches the kernel needs. Many hits take a second, which gives them all the status of the search.
+    pub(crate) fn phases(&self) -> u32 {
+        1 + u32::from(self.nearest_hits > Some(FEW_HITS))
+    }
+
+    /// The kernel for a caller's buffers of rays and hits, or for `packed` ones.
+    pub(crate) fn compose_for(
+        &self,
+        device: ShaderConfig,
+        packed: Option<Packed>,
+    ) -> Result<Shader, ShaderError> {
+        let finds_all = packed.is_some_and(|packed| packed.finds_all);
+        let kernel = match self.nearest_hits {
+            None if finds_all => files!("kernels/each_triangle", "kernels/all_hits").to_owned(),
+            None => files!("kernels/one_hit").to_owned(),
+            Some(count @ 1..=FEW_HITS) => {
+                files!("kernels/each_triangle", "kernels/few_hits").to_owned() + &unrolled(count)
+            }
             Some(1..=MAX_HITS_PER_RAY) => {
-                (include_str!("../../shaders/kernels/nearest_hits.wgsl"), "XrqI_Nearest")
+                files!("kernels/each_triangle", "kernels/many_hits").to_owned()
             }
             Some(count) => return Err(ShaderError::HitsPerRay { count }),
         };
@@ -62,28 +96,59 @@ impl BatchConfig {
             .try_for_each(|name| check_name("a hook", name))?;
         let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(xrq_i_q)"));
         let intersect = intersection.as_ref().map(|name| format!("{name}(xrq_i_q);"));
-        let steps = match self.backend == Backend::Software || device.hardware_tlases == 0 {
-            true => include_str!("../../shaders/kernels/batch_steps.wgsl"),
-            false => include_str!("../../shaders/kernels/batch_no_steps.wgsl"),
+        let is_software = self.backend == Backend::Software || device.hardware_tlases == 0;
+        let steps = match is_software
+            && packed.is_none_or(|packed| packed.counts_steps || packed.is_limited)
+        {
+            true => files!("kernels/batch_steps"),
+            false => files!("kernels/batch_no_steps"),
+        };
+        let buffers = match packed {
+            Some(_) => files!("kernels/batch", "kernels/batch_packed", "kernels/batch_tally"),
+            None => files!("kernels/batch", "kernels/batch_plain"),
         };
         let source = format!(
-            "{wgsl}\n{}\n{kernel}\n{steps}\n\
+            "{wgsl}\n{buffers}\n{kernel}\n{steps}\n\
+             const XRQ_I_BATCH_IS_FIXED = {};\n\
+             const XRQ_I_BATCH_FLAGS = {:#x}u;\n\
+             const XRQ_I_BATCH_IS_LIMITED = {};\n\
+             const XRQ_I_BATCH_TESTS_ALPHA = {};\n\
              fn xrq_i_batch_is_solid(xrq_i_q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
-             fn xrq_i_batch_intersect(xrq_i_q: ptr<function, XboxRayQuery>, xrq_i_state: ptr<function, {state}>) {{ {} }}\n",
-            include_str!("../../shaders/kernels/batch.wgsl"),
+             fn xrq_i_batch_intersect(xrq_i_q: ptr<function, XboxRayQuery>, xrq_i_state: ptr<function, XrqI_BatchState>) {{ {} }}\n",
+            packed.is_some(),
+            packed.map_or(0, |packed| packed.flags.bits()),
+            packed.is_some_and(|packed| packed.is_limited),
+            is_solid.is_some(),
             intersect.as_deref().unwrap_or_default(),
         );
+        let wants_several = finds_all || self.nearest_hits.is_some();
         let hooks = Hooks {
-            any_hit: (is_solid.is_some() || self.nearest_hits.is_some())
+            any_hit: (is_solid.is_some() || wants_several)
                 .then(|| "xrq_i_batch_any_hit".to_owned()),
             // Hardware takes a search only if no candidate can come out of it.
             intersection: (intersect.is_some() || self.backend != Backend::Software)
                 .then(|| "xrq_i_batch_intersect".to_owned()),
-            state: Some(state.to_owned()),
+            state: Some("XrqI_BatchState".to_owned()),
         };
         let Self { variant, stack_size, backend, .. } = *self;
         let query = QueryConfig { variant, stack_size, hooks, ..QueryConfig::default() };
         let config = ShaderConfig { group: 0, binding: 0, workgroup_size: None, backend, ..device };
         compose(&config.with_queries([query]), &source)
     }
+}
+
+/// What `few_hits.wgsl` does for each of `count` places.
+fn unrolled(count: u32) -> String {
+    let each = |line: fn(u32) -> String| (0..count).map(line).collect::<String>();
+    format!(
+        "const XRQ_I_BATCH_HITS = {count}u;\n\
+         fn xrq_i_few_empty() -> XrqI_BatchState {{ return XrqI_BatchState(array({})); }}\n\
+         fn xrq_i_few_insert(q: ptr<function, XboxRayQuery>, list: ptr<function, XrqI_BatchState>, moving: ptr<function, XrqI_Entry>) {{\n{}}}\n\
+         fn xrq_i_few_store(q: ptr<function, XboxRayQuery>, first: u32, list: XrqI_BatchState) {{\n{}}}\n",
+        "XRQ_I_NO_ENTRY, ".repeat(count as usize),
+        each(|i| format!(
+            "    list.entries[{i}] = xrq_i_few_order(q, list.entries[{i}], moving);\n"
+        )),
+        each(|i| format!("    xrq_i_few_answer(q, first + {i}u, list.entries[{i}]);\n")),
+    )
 }

@@ -11,6 +11,7 @@ macro_rules! files {
         concat!($("\n", include_str!(concat!("../../shaders/", $path, ".wgsl"))),+)
     };
 }
+pub(super) use files;
 
 const SHARED: &str = files!(
     "layout",

@@ -119,7 +119,7 @@ fn bad_input_is_named() {
         let faces = [[0, 1, 2], [0, 1, index]];
         assert_fails!(
             Raycaster::from_mesh(&corners, &faces),
-            RaycastError::Model(ModelError::Face { face: 1, count: 3 })
+            RaycastError::Model(ModelError::Face { mesh: 0, face: 1, count: 3 })
         );
     }
     assert_fails!(Raycaster::open("absent.xrq"), RaycastError::File(_));
@@ -130,7 +130,7 @@ fn bad_input_is_named() {
         (Raycaster::from_mesh(&corners, &[[0, 1, 2]]).unwrap(), TraceOptions::default());
     assert_fails!(
         sheet.trace(&[UP], &options, &mut []),
-        RaycastError::HitCount { rays: 1, each: 1, hits: 0 }
+        RaycastError::Length { array: "hits", length: 0, needed: 1 }
     );
     assert_fails!(
         sheet.trace_nearest(&[UP], &options, 0, &mut []),

@@ -106,7 +106,7 @@ fn library_shaders(target: Target) -> Vec<(String, String)> {
         let recording = ShaderConfig { capture: Some(1), ..config(target, [plain.clone()]) };
         let source = compose(&recording, &caller(&plain, false)).unwrap().source().to_owned();
         shaders.push((format!("capture {variant:?}"), source));
-        for nearest_hits in [None, Some(4)] {
+        for nearest_hits in [None, Some(4), Some(9)] {
             let batch = BatchConfig {
                 variant,
                 nearest_hits,

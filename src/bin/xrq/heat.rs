@@ -3,9 +3,9 @@
 use anyhow::Result;
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
 use rayon::prelude::*;
-use xrq::batch::Raycaster;
+use xrq::batch::{Raycaster, Rays};
 use xrq::glam::Vec2;
-use xrq::{Hit, HitStatus, TraceOptions};
+use xrq::{Hit, HitStatus, Ray, TraceOptions};
 
 use crate::shading::Shot;
 
@@ -38,14 +38,20 @@ impl HeatMap {
     ) -> Result<Self> {
         // A limit, even one that no ray meets, keeps the search off hardware, which counts no steps.
         let options = TraceOptions { max_iterations: Some(u32::MAX), ..TraceOptions::default() };
-        let [width, height] = shot.size;
+        let ([width, height], origin) = (shot.size, raycaster.origin());
         let (pixels, through) = (width * height, shot.camera.rays(shot.size));
         let ray = |pixel| through(Vec2::new((pixel % width) as f32, (pixel / width) as f32) + 0.5);
         let mut map = Self { width: width as usize, steps: Vec::new(), cut_short: 0 };
         for first in (0..pixels).step_by(RAYS_PER_BAND as usize) {
-            let rays: Vec<_> = (first..pixels.min(first + RAYS_PER_BAND)).map(ray).collect();
+            let rays = Rays::from_fn(RAYS_PER_BAND.min(pixels - first) as usize, |index| {
+                let Ray { origin: start, direction, .. } = ray(first + index as u32);
+                bytemuck::must_cast::<_, [f64; 6]>([
+                    origin + start.as_dvec3(),
+                    direction.as_dvec3(),
+                ])
+            });
             let mut hits = vec![Hit::MISS; rays.len()];
-            raycaster.trace_local(&rays, &options, None, &mut hits)?;
+            raycaster.trace(rays, &options, &mut hits)?;
             map.steps.extend(hits.iter().map(|hit| hit.iterations));
             map.cut_short +=
                 hits.iter().filter(|hit| hit.status() == HitStatus::CutShort).count() as u64;

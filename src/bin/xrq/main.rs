@@ -15,6 +15,7 @@ mod heat;
 mod inspect;
 mod load;
 mod options;
+mod overlap;
 mod progress;
 mod render;
 mod sampling;

@@ -10,9 +10,18 @@ use xrq::{Hit, HitPoint, RayFlags, TraceOptions};
 
 use crate::load::SceneFile;
 use crate::options::{TracerOptions, check_output};
+use crate::overlap::overlap;
 use crate::progress::Progress;
 
-const HITS_PER_CHUNK: usize = 1 << 20;
+/// Larger chunks take longer to start, since new memory is slow to touch.
+const HITS_PER_CHUNK: usize = 1 << 17;
+
+#[derive(Default)]
+struct Chunk {
+    rays: Vec<[f64; 8]>,
+    hits: Vec<Hit>,
+    points: Vec<HitPoint>,
+}
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Face {
@@ -91,25 +100,32 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let bar = Progress::new("tracing");
     let each = arguments.hits.unwrap_or(1) as usize;
-    let (mut done, mut chunk, mut hits, mut points) = (0, Vec::new(), Vec::new(), Vec::new());
-    while done < rays.len() {
-        rays.read_into(HITS_PER_CHUNK / each, &mut chunk)?;
-        if done == 0 && seem_in_dxr_order(&chunk) {
-            say!("warning: {}: {}", name.display(), RayFault::Order);
-        }
-        hits.resize(chunk.len() * each, Hit::MISS);
-        match arguments.hits {
-            Some(count) => raycaster.trace_nearest(&chunk, &options, count, &mut hits),
-            None => raycaster.trace(&chunk, &options, &mut hits),
-        }?;
-        if arguments.positions || arguments.normals {
-            points.resize(hits.len(), HitPoint::NONE);
-            raycaster.points(&chunk, &hits, &mut points)?;
-        }
-        output.write_with(&hits, &points)?;
-        done += chunk.len() as u64;
-        bar.set(done as f32 / rays.len() as f32);
-    }
+    let (total, wants_points) = (rays.len(), arguments.positions || arguments.normals);
+    let mut done = 0;
+    overlap(
+        |chunk: &mut Chunk| {
+            rays.read_into(HITS_PER_CHUNK / each, &mut chunk.rays)?;
+            Ok(!chunk.rays.is_empty())
+        },
+        |Chunk { rays, hits, points }| {
+            if done == 0 && RayFault::seem_in_dxr_order(rays) {
+                say!("warning: {}: {}", name.display(), RayFault::Order);
+            }
+            hits.resize(rays.len() * each, Hit::MISS);
+            match arguments.hits {
+                Some(count) => raycaster.trace_nearest(&*rays, &options, count, hits),
+                None => raycaster.trace(&*rays, &options, hits),
+            }?;
+            if wants_points {
+                points.resize(hits.len(), HitPoint::NONE);
+                raycaster.points(rays, hits, points)?;
+            }
+            done += rays.len() as u64;
+            bar.set(done as f32 / total as f32);
+            Ok(())
+        },
+        |chunk| Ok(output.write_with(&chunk.hits, &chunk.points)?),
+    )?;
     drop(bar);
     for warning in raycaster.warnings() {
         match *warning {
@@ -120,11 +136,4 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
     }
     Ok(output.finish()?)
-}
-
-/// Such rays are valid, and wrong, if they all point toward +z.
-fn seem_in_dxr_order(rays: &[[f64; 8]]) -> bool {
-    let is_unit = |numbers: &[f64]| (numbers.iter().map(|x| x * x).sum::<f64>() - 1.0).abs() < 1e-3;
-    rays.iter().all(|ray| ray[3] == rays[0][3] && is_unit(&ray[4..7]))
-        && rays.iter().any(|ray| !is_unit(&ray[3..6]))
 }

@@ -32,8 +32,9 @@ impl Batch<'_> {
     }
 }
 
-#[derive(ShaderType)]
-struct Parameters {
+/// As `XrqI_Batch`.
+#[derive(Clone, Copy, ShaderType)]
+pub(super) struct Parameters {
     tlas: u32,
     flags: u32,
     mask: u32,
@@ -52,19 +53,33 @@ pub struct BatchTracer {
     shader: Shader,
     pipeline: wgpu::ComputePipeline,
     hits_per_ray: u32,
+    pub(super) phases: u32,
+    /// What the calls that wait keep from one to the next.
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) kept: std::sync::Mutex<Option<(super::conveyor::Conveyor, super::blocking::Pace)>>,
 }
 
 impl BatchTracer {
     /// Compiles the tracer.
     pub fn new(device: &wgpu::Device, config: &BatchConfig) -> Result<Self, TraceError> {
-        let shader = config.compose(ShaderConfig::for_device(device))?;
+        Self::of(device, config, config.compose(ShaderConfig::for_device(device))?)
+    }
+
+    /// For a `shader` whose bindings start as those of `kernels/batch.wgsl`.
+    pub(super) fn of(
+        device: &wgpu::Device,
+        config: &BatchConfig,
+        shader: Shader,
+    ) -> Result<Self, TraceError> {
         needs::check(DeviceWork::Batches.name(), shader.needs, &device.limits())?;
-        let pipeline = shader.create_compute_pipeline(device, "xrq_i_batch_main");
         Ok(Self {
             device: device.clone(),
+            pipeline: shader.create_compute_pipeline(device, "xrq_i_batch_main"),
             shader,
-            pipeline,
             hits_per_ray: config.nearest_hits.unwrap_or(1),
+            phases: config.phases(),
+            #[cfg(not(target_family = "wasm"))]
+            kept: Default::default(),
         })
     }
 
@@ -124,29 +139,45 @@ impl BatchTracer {
         let descriptor =
             wgpu::ComputePassDescriptor { label: Some("xrq batch"), timestamp_writes: timestamps };
         let mut pass = encoder.begin_compute_pass(&descriptor);
-        pass.set_pipeline(&self.pipeline);
-        // Several hits take a second dispatch, which gives them all the status of the search.
-        let phases = |first| (0..self.hits_per_ray.min(2)).map(move |phase| (first, phase));
-        for (first, phase) in (0..count).step_by(step as usize).flat_map(phases) {
+        for first in (0..count).step_by(step as usize) {
             let count = step.min(count - first);
             let (rays, ray_words) = window(rays, first * ray_bytes, count * ray_bytes, alignment);
             let (hits, hit_words) = window(hits, first * hit_bytes, count * hit_bytes, alignment);
-            let TraceOptions { flags, mask, max_iterations } = batch.options;
-            let parameters = uniform_buffer(
-                &self.device,
-                &Parameters {
-                    tlas: batch.tlas.id(),
-                    flags: flags.bits(),
-                    mask: mask.into(),
-                    max_iterations: max_iterations.unwrap_or(u32::MAX),
-                    hits_per_ray: self.hits_per_ray,
-                    count: count as u32,
-                    ray_words,
-                    hit_words,
-                    phase,
-                },
-            )?;
-            let resources = [parameters.as_entire_binding(), rays, hits];
+            let parameters =
+                Parameters { ray_words, hit_words, ..self.parameters(batch, count as u32) };
+            self.dispatch(&mut pass, (scene, batch), parameters, 0..self.phases, &[rays, hits])?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn parameters(&self, batch: &Batch<'_>, count: u32) -> Parameters {
+        let TraceOptions { flags, mask, max_iterations } = batch.options;
+        Parameters {
+            tlas: batch.tlas.id(),
+            flags: flags.bits(),
+            mask: mask.into(),
+            max_iterations: max_iterations.unwrap_or(u32::MAX),
+            hits_per_ray: self.hits_per_ray,
+            count,
+            ray_words: 0,
+            hit_words: 0,
+            phase: 0,
+        }
+    }
+
+    pub(super) fn dispatch(
+        &self,
+        pass: &mut wgpu::ComputePass<'_>,
+        (scene, batch): (&Scene, &Batch<'_>),
+        parameters: Parameters,
+        phases: std::ops::Range<u32>,
+        buffers: &[wgpu::BindingResource<'_>],
+    ) -> Result<(), TraceError> {
+        pass.set_pipeline(&self.pipeline);
+        for phase in phases {
+            let uniform = uniform_buffer(&self.device, &Parameters { phase, ..parameters })?;
+            let resources =
+                [uniform.as_entire_binding()].into_iter().chain(buffers.iter().cloned());
             let group = scene.bind_group(
                 &self.shader,
                 &self.pipeline.get_bind_group_layout(0),
@@ -154,7 +185,7 @@ impl BatchTracer {
             )?;
             pass.set_bind_group(0, &group, &[]);
             pass.set_bind_group(1, batch.hook_bindings, &[]);
-            pass.dispatch_workgroups(count.div_ceil(WORKGROUP_SIZE) as u32, 1, 1);
+            pass.dispatch_workgroups(parameters.count.div_ceil(WORKGROUP_SIZE as u32), 1, 1);
         }
         Ok(())
     }

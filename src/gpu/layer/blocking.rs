@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use bytemuck::Pod;
 
 use super::buffers::{STORAGE, buffer};
-use super::conveyor::Conveyor;
-use super::{Batch, BatchTracer, Readback, Scene, wgpu};
-use crate::{Backend, Hit, Ray, TraceError};
+use super::{Readback, Scene, wgpu};
+use crate::{Backend, TraceError};
 
 /// How long a submission should take: far below the two seconds after which Windows resets a GPU.
 const SUBMISSION_TIME: Duration = Duration::from_millis(100);
@@ -151,20 +150,6 @@ impl Gpu {
     ) -> Result<T, TraceError> {
         let readback = self.submit(record)?;
         self.wait_for(None, || readback.poll())
-    }
-
-    /// Prepares `scene` and traces `rays`. The work is cut into submissions whose size follows the
-    /// time that the last one took, so that a slow GPU or scene does not meet a watchdog.
-    pub fn trace(
-        &self,
-        tracer: &BatchTracer,
-        scene: &mut Scene,
-        batch: &Batch<'_>,
-        rays: &[Ray],
-    ) -> Result<Vec<Hit>, TraceError> {
-        let mut hits = vec![Hit::MISS; rays.len() * tracer.hits_per_ray() as usize];
-        self.prepare(scene)?;
-        Conveyor::new(tracer).trace(self, tracer, (scene, batch), rays, &mut hits).map(|()| hits)
     }
 
     /// Waits for a submission, or for all, and then until its callbacks have given `arrived` a value.

@@ -1,143 +1,224 @@
-//! Carries a slice of rays through a batch tracer and their hits back, waiting for the GPU.
+//! Carries work to the GPU in chunks and the results back, waiting for it.
 //!
-//! The copies take far longer than the tracing. So the buffers are kept, since the first touch of a new
-//! one costs more than filling it; hits are copied out on all cores; and two chunks are under way at
-//! once, so that the host copies while the GPU works.
+//! The copies take far longer than the work. So the buffers are kept, since the first touch of a new one
+//! costs more than filling it; all cores fill and empty them; and several chunks are under way at once,
+//! so that the host copies while the GPU works.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use rayon::prelude::*;
 
+use super::BatchTracer;
 use super::blocking::{Gpu, Pace};
 use super::buffers::{STORAGE, buffer};
-use super::wgpu::{self, BufferUsages};
-use super::{Batch, BatchTracer, Scene};
-use crate::{Hit, Ray, TraceError};
+use super::wgpu::{self, BufferUsages, MapMode, WriteOnly};
+use crate::TraceError;
 
-/// The most hits in a chunk: enough to fill a large GPU, in buffers of 9 MiB.
-const CHUNK_HITS: usize = 1 << 18;
+/// The most hits in a chunk: enough to fill a large GPU.
+pub(crate) const CHUNK_HITS: usize = 1 << 18;
 
-/// What one thread copies at a time.
-const PIECE_BYTES: usize = 1 << 18;
+/// How many chunks may wait on the GPU while the next is packed.
+const UNDER_WAY: usize = 2;
 
-/// The buffers and the pace of one tracer.
-pub(super) struct Conveyor {
-    pace: Pace,
-    hits_per_ray: usize,
-    spare: Vec<Tray>,
+/// The unit in which a chunk's input is written.
+pub(crate) const PAGE_WORDS: usize = 1024;
+type Page<'a> = WriteOnly<'a, [u8; 4 * PAGE_WORDS]>;
+
+/// A job, as the conveyor sees it.
+pub(crate) trait Cargo {
+    type Error: From<TraceError>;
+
+    /// The next chunk, of about `most` queries or fewer.
+    fn plan(&mut self, most: usize) -> Option<Chunk>;
+
+    /// Writes a chunk's input. It may lower the chunk's `input_words`.
+    fn pack(&mut self, chunk: &mut Chunk, input: Input<'_>);
+
+    /// Takes a chunk's results. Chunks come in their order.
+    fn unpack(&mut self, chunk: &Chunk, output: &[u32], tally: &[u32]) -> Result<(), Self::Error>;
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Chunk {
+    pub queries: Range<usize>,
+    pub input_words: usize,
+    pub output_words: usize,
+    /// Those of a second output, which starts as zeros.
+    pub tally_words: usize,
+}
+
+/// A chunk's input, to be written.
+pub(crate) struct Input<'a>(&'a mut wgpu::BufferViewMut);
+
+impl Input<'_> {
+    /// From page `first` on, writes `count` pieces of `pages` each, on all cores. `fill` is given the
+    /// index of a piece and an empty list for its words, and may leave some out at the end.
+    pub fn write(
+        &mut self,
+        first: usize,
+        count: usize,
+        pages: usize,
+        fill: impl Fn(usize, &mut Vec<u32>) + Sync,
+    ) {
+        // wgpu 30 can send an array to another thread, but not a slice.
+        let all = self.0.slice(..).into_chunks().0.into_iter();
+        let all: Vec<Page<'_>> = all.skip(first).take(count * pages).collect();
+        let pieces = all.into_par_iter().chunks(pages.max(1)).enumerate().with_min_len(4);
+        pieces.for_each_init(Vec::new, |words, (index, pages)| {
+            words.clear();
+            fill(index, words);
+            for (page, words) in pages.into_iter().zip(words.chunks(PAGE_WORDS)) {
+                let bytes: &[u8] = bytemuck::cast_slice(words);
+                WriteOnly::<[u8]>::from(page).into_slice(..bytes.len()).copy_from_slice(bytes);
+            }
+        });
+    }
 }
 
 /// The buffers of one chunk.
-struct Tray {
-    room: usize,
-    rays: wgpu::Buffer,
-    hits: wgpu::Buffer,
+#[derive(Debug)]
+pub(super) struct Tray {
+    /// It is mapped while the tray is spare.
+    upload: wgpu::Buffer,
+    pub input: wgpu::Buffer,
+    pub output: wgpu::Buffer,
+    pub tally: wgpu::Buffer,
     readback: wgpu::Buffer,
 }
 
+type Mapped = Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>;
+
 /// A chunk that has been submitted.
-struct Underway<'a> {
+struct Underway {
+    chunk: Chunk,
     tray: Tray,
     submission: Option<wgpu::SubmissionIndex>,
-    mapped: Arc<OnceLock<Result<(), wgpu::BufferAsyncError>>>,
-    hits: &'a mut [Hit],
+    mapped: [Mapped; 2],
+}
+
+/// The buffers that are kept between jobs.
+#[derive(Debug, Default)]
+pub(super) struct Conveyor {
+    spare: Vec<Tray>,
+}
+
+/// The pace of a kernel that has not run yet.
+pub(super) fn first_pace(tracer: &BatchTracer) -> Pace {
+    // Packed queries and their answers take up to twice the room of a hit.
+    let most =
+        (CHUNK_HITS / tracer.hits_per_ray() as usize).min(tracer.rays_per_dispatch() as usize / 2);
+    Pace::new(1 << 12, most)
 }
 
 impl Conveyor {
-    pub fn new(tracer: &BatchTracer) -> Self {
-        let hits_per_ray = tracer.hits_per_ray() as usize;
-        let most = (CHUNK_HITS / hits_per_ray).min(tracer.rays_per_dispatch() as usize);
-        Self { pace: Pace::new(1 << 12, most), hits_per_ray, spare: Vec::new() }
-    }
-
-    /// Traces `rays` in a prepared scene, into exactly as many `hits` as there will be.
-    pub fn trace(
+    /// Does all of `cargo`. `record` records the work on one chunk.
+    pub fn carry<C: Cargo>(
         &mut self,
         gpu: &Gpu,
-        tracer: &BatchTracer,
-        (scene, batch): (&Scene, &Batch<'_>),
-        mut rays: &[Ray],
-        mut hits: &mut [Hit],
-    ) -> Result<(), TraceError> {
-        let (mut earlier, mut since) = (None::<Underway<'_>>, Instant::now());
+        pace: &mut Pace,
+        cargo: &mut C,
+        record: impl Fn(&mut wgpu::CommandEncoder, &Chunk, &Tray) -> Result<(), TraceError>,
+    ) -> Result<(), C::Error> {
+        let (mut underway, mut since) = (VecDeque::new(), Instant::now());
         loop {
-            let chunk = rays.split_off(..self.pace.size().min(rays.len())).unwrap_or_default();
-            let hits = hits
-                .split_off_mut(..chunk.len() * self.hits_per_ray)
-                .expect("the caller counted them");
-            let submit = || {
-                (!chunk.is_empty())
-                    .then_some(hits)
-                    .map(|hits| self.submit(gpu, tracer, (scene, batch), chunk, hits))
-            };
-            let later = gpu.checked(|| submit().transpose())?;
-            if let Some(underway) = earlier {
-                let count = underway.hits.len() / self.hits_per_ray;
-                self.spare.push(underway.finish(gpu)?);
-                self.pace.note(count, std::mem::replace(&mut since, Instant::now()).elapsed());
+            let next = cargo.plan(pace.size());
+            let is_last = next.is_none();
+            if let Some(chunk) = next {
+                underway.push_back(gpu.checked(|| self.submit(gpu, chunk, cargo, &record))?);
             }
-            let Some(later) = later else { return Ok(()) };
-            earlier = Some(later);
+            if is_last || underway.len() > UNDER_WAY {
+                let Some(oldest) = underway.pop_front() else { return Ok(()) };
+                let count = oldest.chunk.queries.len();
+                self.spare.push(oldest.finish(gpu, cargo)?);
+                pace.note(count, std::mem::replace(&mut since, Instant::now()).elapsed());
+            }
         }
     }
 
-    fn submit<'a>(
+    fn submit(
         &mut self,
         gpu: &Gpu,
-        tracer: &BatchTracer,
-        (scene, batch): (&Scene, &Batch<'_>),
-        rays: &[Ray],
-        hits: &'a mut [Hit],
-    ) -> Result<Underway<'a>, TraceError> {
-        let (ray_bytes, hit_bytes) = (size_of_val(rays) as u64, size_of_val(hits) as u64);
-        let tray =
-            self.spare.pop().filter(|tray| tray.room >= rays.len()).unwrap_or_else(|| Tray {
-                room: rays.len(),
-                rays: buffer(&gpu.device, ray_bytes, STORAGE),
-                hits: buffer(&gpu.device, hit_bytes, STORAGE),
-                readback: buffer(
-                    &gpu.device,
-                    hit_bytes,
-                    BufferUsages::MAP_READ | BufferUsages::COPY_DST,
-                ),
-            });
-        gpu.queue.write_buffer(&tray.rays, 0, bytemuck::cast_slice(rays));
+        mut chunk: Chunk,
+        cargo: &mut impl Cargo,
+        record: impl Fn(&mut wgpu::CommandEncoder, &Chunk, &Tray) -> Result<(), TraceError>,
+    ) -> Result<Underway, TraceError> {
+        let tray = Tray::fitting(&gpu.device, self.spare.pop(), &chunk);
+        cargo.pack(
+            &mut chunk,
+            Input(&mut tray.upload.get_mapped_range_mut(..).map_err(TraceError::device)?),
+        );
+        tray.upload.unmap();
+
+        let [input_bytes, output_bytes, tally_bytes] = chunk.bytes();
         let mut encoder = gpu.device.create_command_encoder(&Default::default());
-        tracer.record(
-            &mut encoder,
-            scene,
-            batch,
-            tray.rays.slice(..ray_bytes),
-            tray.hits.slice(..hit_bytes),
-        )?;
-        encoder.copy_buffer_to_buffer(&tray.hits, 0, &tray.readback, 0, hit_bytes);
-        let mapped = Arc::new(OnceLock::new());
-        let report = Arc::clone(&mapped);
-        encoder.map_buffer_on_submit(
-            &tray.readback,
-            wgpu::MapMode::Read,
-            ..hit_bytes,
-            move |result| {
-                report.get_or_init(|| result);
+        encoder.copy_buffer_to_buffer(&tray.upload, 0, &tray.input, 0, input_bytes);
+        encoder.clear_buffer(&tray.tally, 0, Some(tally_bytes));
+        record(&mut encoder, &chunk, &tray)?;
+        encoder.copy_buffer_to_buffer(&tray.output, 0, &tray.readback, 0, output_bytes);
+        encoder.copy_buffer_to_buffer(&tray.tally, 0, &tray.readback, output_bytes, tally_bytes);
+        let mapped = [(&tray.upload, MapMode::Write), (&tray.readback, MapMode::Read)].map(
+            |(buffer, mode)| {
+                let mapped = Mapped::default();
+                let report = Arc::clone(&mapped);
+                encoder.map_buffer_on_submit(buffer, mode, .., move |result| {
+                    report.get_or_init(|| result);
+                });
+                mapped
             },
         );
         #[allow(clippy::useless_conversion, reason = "only wgpu 31 gives an `Option`")]
         let submission = gpu.queue.submit([encoder.finish()]).into();
-        Ok(Underway { submission, tray, mapped, hits })
+        Ok(Underway { chunk, tray, submission, mapped })
     }
 }
 
-impl Underway<'_> {
-    /// Waits for the hits, and copies them out.
-    fn finish(self, gpu: &Gpu) -> Result<Tray, TraceError> {
-        let Self { tray, submission, mapped, hits } = self;
-        gpu.wait_for(submission, || Ok(mapped.get().cloned()))?.map_err(TraceError::device)?;
-        let hits: &mut [u8] = bytemuck::cast_slice_mut(hits);
-        let view =
-            tray.readback.get_mapped_range(..hits.len() as u64).map_err(TraceError::device)?;
-        let pieces = hits.par_chunks_mut(PIECE_BYTES).zip(view.par_chunks(PIECE_BYTES));
-        pieces.for_each(|(to, from)| to.copy_from_slice(from));
+impl Chunk {
+    fn bytes(&self) -> [u64; 3] {
+        [self.input_words, self.output_words, self.tally_words].map(|words| 4 * words as u64)
+    }
+}
+
+impl Tray {
+    /// The `old` one if `chunk` fits it, and otherwise one that is no smaller.
+    fn fitting(device: &wgpu::Device, old: Option<Self>, chunk: &Chunk) -> Self {
+        let had = old
+            .as_ref()
+            .map_or([0; 3], |old| [&old.input, &old.output, &old.tally].map(wgpu::Buffer::size));
+        let needed =
+            chunk.bytes().map(|bytes| bytes.max(1).next_multiple_of(4 * PAGE_WORDS as u64));
+        let sizes @ [input, output, tally] = [0, 1, 2].map(|i| had[i].max(needed[i]));
+        old.filter(|_| sizes == had).unwrap_or_else(|| Self {
+            upload: device.create_buffer(&wgpu::BufferDescriptor {
+                label: Some("xrq upload"),
+                size: input,
+                usage: BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
+                mapped_at_creation: true,
+            }),
+            input: buffer(device, input, STORAGE),
+            output: buffer(device, output, STORAGE),
+            tally: buffer(device, tally, STORAGE),
+            readback: buffer(
+                device,
+                output + tally,
+                BufferUsages::MAP_READ | BufferUsages::COPY_DST,
+            ),
+        })
+    }
+}
+
+impl Underway {
+    /// Waits for the results, and hands them over.
+    fn finish<C: Cargo>(self, gpu: &Gpu, cargo: &mut C) -> Result<Tray, C::Error> {
+        let Self { chunk, tray, submission, mapped } = self;
+        let both =
+            || Ok(mapped[0].get().cloned().zip(mapped[1].get().cloned()).map(|(a, b)| a.and(b)));
+        gpu.wait_for(submission, both)?.map_err(TraceError::device)?;
+        let view = tray.readback.get_mapped_range(..).map_err(TraceError::device)?;
+        let (output, rest) = bytemuck::cast_slice(&view).split_at(chunk.output_words);
+        cargo.unpack(&chunk, output, &rest[..chunk.tally_words])?;
         drop(view);
         tray.readback.unmap();
         Ok(tray)

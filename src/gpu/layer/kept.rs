@@ -1,57 +1,79 @@
-//! Batch tracers that are compiled when first needed, and kept for a caller that traces many times.
+//! Kernels for packed batches, compiled when first needed and kept for a caller that asks many times.
 
-use super::blocking::Gpu;
-use super::conveyor::Conveyor;
+use super::blocking::{Gpu, Pace};
+use super::conveyor::{Cargo, Conveyor, first_pace};
 use super::{Batch, BatchTracer, Scene, wgpu};
-use crate::{BatchConfig, Hit, Ray, TlasHandle, TraceError, TraceOptions};
+use crate::wgsl::batch::Packed;
+use crate::{BatchConfig, ShaderConfig, TlasHandle, TraceError, TraceOptions};
 
 /// The most that are kept. One more replaces the oldest.
-const MOST_TRACERS: usize = 4;
+const MOST_KERNELS: usize = 12;
 
-pub(crate) struct KeptTracers {
+pub(crate) struct KeptKernels {
     gpu: Gpu,
-    tracers: Vec<Kept>,
-}
-
-struct Kept {
-    config: BatchConfig,
-    tracer: BatchTracer,
+    kernels: Vec<Kept>,
     conveyor: Conveyor,
 }
 
-impl KeptTracers {
+struct Kept {
+    key: (BatchConfig, Packed),
+    tracer: BatchTracer,
+    pace: Pace,
+}
+
+/// Which kernel to run, and with what.
+pub(crate) struct Run<'a> {
+    pub config: BatchConfig,
+    pub packed: Packed,
+    pub scene: (&'a Scene, TlasHandle),
+    pub options: TraceOptions,
+    /// The first of the kernel's phases.
+    pub phase: u32,
+}
+
+impl KeptKernels {
     pub fn new(gpu: &Gpu) -> Self {
-        Self { gpu: gpu.clone(), tracers: Vec::new() }
+        Self { gpu: gpu.clone(), kernels: Vec::new(), conveyor: Conveyor::default() }
     }
 
-    /// Fills `hits` from a prepared scene. Gives the warnings of a tracer that had to be compiled.
-    pub fn trace(
-        &mut self,
-        config: &BatchConfig,
-        (scene, tlas): (&Scene, TlasHandle),
-        options: TraceOptions,
-        rays: &[Ray],
-        hits: &mut [Hit],
-    ) -> Result<Vec<String>, TraceError> {
-        let mut warnings = Vec::new();
-        let index = match self.tracers.iter().position(|kept| kept.config == *config) {
+    /// Does `cargo` in a prepared scene. Gives the warnings of a kernel that had to be compiled.
+    pub fn run<C: Cargo>(&mut self, run: Run<'_>, cargo: &mut C) -> Result<Vec<String>, C::Error> {
+        let Run { config, packed, scene: (scene, tlas), options, phase } = run;
+        let (key, mut warnings) = ((config, packed), Vec::new());
+        let index = match self.kernels.iter().position(|kept| kept.key == key) {
             Some(index) => index,
             None => {
-                let kept = self.gpu.checked(|| self.compile(config))?;
+                let kept = self.gpu.checked(|| self.compile(key))?;
                 warnings = kept.tracer.shader().warnings().to_vec();
-                self.tracers.truncate(MOST_TRACERS - 1);
-                self.tracers.insert(0, kept);
+                self.kernels.truncate(MOST_KERNELS - 1);
+                self.kernels.insert(0, kept);
                 0
             }
         };
-        let Kept { tracer, conveyor, .. } = &mut self.tracers[index];
+        let Kept { tracer, pace, .. } = &mut self.kernels[index];
         let batch = Batch { tlas, options, hook_bindings: None };
-        conveyor.trace(&self.gpu, tracer, (scene, &batch), rays, hits).map(|()| warnings)
+        self.conveyor.carry(&self.gpu, pace, cargo, |encoder, chunk, tray| {
+            let descriptor =
+                wgpu::ComputePassDescriptor { label: Some("xrq batch"), timestamp_writes: None };
+            let parameters = tracer.parameters(&batch, chunk.queries.len() as u32);
+            let buffers =
+                [&tray.input, &tray.output, &tray.tally].map(wgpu::Buffer::as_entire_binding);
+            let phases = phase..phase + tracer.phases;
+            tracer.dispatch(
+                &mut encoder.begin_compute_pass(&descriptor),
+                (scene, &batch),
+                parameters,
+                phases,
+                &buffers,
+            )
+        })?;
+        Ok(warnings)
     }
 
-    fn compile(&self, config: &BatchConfig) -> Result<Kept, TraceError> {
-        let tracer = BatchTracer::new(&self.gpu.device, config)?;
-        Ok(Kept { config: config.clone(), conveyor: Conveyor::new(&tracer), tracer })
+    fn compile(&self, key: (BatchConfig, Packed)) -> Result<Kept, TraceError> {
+        let shader = key.0.compose_for(ShaderConfig::for_device(&self.gpu.device), Some(key.1))?;
+        let tracer = BatchTracer::of(&self.gpu.device, &key.0, shader)?;
+        Ok(Kept { key, pace: first_pace(&tracer), tracer })
     }
 }
 

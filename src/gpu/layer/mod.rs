@@ -6,7 +6,8 @@ mod binding;
 pub mod blocking;
 pub(crate) mod buffers;
 #[cfg(not(target_family = "wasm"))]
-mod conveyor;
+#[allow(dead_code, reason = "`batch` uses only the newest version's")]
+pub(crate) mod conveyor;
 mod device;
 #[cfg(feature = "hardware")]
 mod hardware;
@@ -27,6 +28,8 @@ mod readback;
 mod recovery;
 mod scatter;
 mod scene;
+#[cfg(not(target_family = "wasm"))]
+mod slices;
 mod snapshot;
 mod staging;
 mod stamps;

@@ -27,8 +27,14 @@ fn x13_shaders_count_as_the_cpu_does() {
     let mut on_cpu = Vec::new();
     for run in runs(&world, &jobs) {
         if !run.is_shader() {
-            on_cpu = jobs.iter().map(|job| cpu_probe::trace(&run.built, job, true).hit().iterations).collect();
-            assert!(run.iterations().iter().sum::<u32>() < on_cpu.iter().sum(), "culling saves steps");
+            on_cpu = jobs
+                .iter()
+                .map(|job| cpu_probe::trace(&run.built, job, true).hit().iterations)
+                .collect();
+            assert!(
+                run.iterations().iter().sum::<u32>() < on_cpu.iter().sum(),
+                "culling saves steps"
+            );
         } else if run.is(Variant::LongStack) {
             // Rounding now and then decides a box the other way, and a shader takes a second step
             // for a pair of triangles that the ray may both hit.

@@ -1,6 +1,6 @@
-// The nearest few triangles on each ray, kept sorted in the output buffer by an any-hit hook.
+// More of the nearest triangles on each ray than registers can hold, kept sorted in the output buffer by an any-hit hook.
 
-struct XrqI_Nearest {
+struct XrqI_BatchState {
     // The ray's first record in the output, and how many are filled.
     first: u32,
     count: u32,
@@ -16,27 +16,8 @@ fn xrq_i_nearest_load(index: u32) -> XrqHit {
     );
 }
 
-fn xrq_i_nearest_is_same(a: XrqHit, b: XrqHit) -> bool {
-    return a.instance == b.instance && a.geometry == b.geometry && a.primitive == b.primitive;
-}
-
-fn xrq_i_nearest_is_before(a: XrqHit, b: XrqHit) -> bool {
-    if a.t != b.t {
-        return a.t < b.t;
-    }
-    if a.instance != b.instance {
-        return a.instance < b.instance;
-    }
-    return select(a.geometry < b.geometry, a.primitive < b.primitive, a.geometry == b.geometry);
-}
-
-fn xrq_i_batch_any_hit(q: ptr<function, XboxRayQuery>, list: ptr<function, XrqI_Nearest>) {
-    // The ray is traced as non-opaque so that every triangle comes here; the caller's flags apply now.
-    let flags = xrq_i_batch.flags;
-    let instance_flags = xrq_i_instance_flags(q.candidate.instance);
-    let is_opaque = xrq_i_is_opaque(flags, instance_flags, xrq_i_ids(q.candidate.leaf).y);
-    let is_settled = is_opaque || (xrq_i_coverage(q.candidate) == XRQ_I_SOLID && xrq_i_is_opaque(flags, instance_flags, XRQ_I_OPAQUE));
-    if xrq_i_is_culled_by_opacity(flags, is_opaque) || !(is_settled || xrq_i_batch_is_solid(q)) {
+fn xrq_i_batch_any_hit(q: ptr<function, XboxRayQuery>, list: ptr<function, XrqI_BatchState>) {
+    if !xrq_i_batch_counts(q) {
         return;
     }
     let hit = xrq_candidate_hit(q);
@@ -47,8 +28,9 @@ fn xrq_i_batch_any_hit(q: ptr<function, XboxRayQuery>, list: ptr<function, XrqI_
     var seen = 0u;
     for (; seen < list.count; seen++) {
         let other = xrq_i_nearest_load(list.first + seen);
-        is_new = is_new && !xrq_i_nearest_is_same(hit, other);
-        place += u32(xrq_i_nearest_is_before(other, hit));
+        let order = xrq_i_batch_compare(other, hit);
+        is_new = is_new && order != 0;
+        place += u32(select(other.t < hit.t, order < 0, other.t == hit.t));
     }
     let saw_all = seen == list.count;
     var free = place;
@@ -86,7 +68,7 @@ fn xrq_i_batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_inv
         return;
     }
     xrq_begin(lane);
-    var list = XrqI_Nearest(id.x * xrq_i_batch.hits_per_ray, 0u);
+    var list = XrqI_BatchState(id.x * xrq_i_batch.hits_per_ray, 0u);
     if xrq_i_batch.phase == 1u {
         xrq_i_nearest_spread(list.first);
         return;
@@ -97,17 +79,13 @@ fn xrq_i_batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_inv
         xrq_i_batch_store(list.first + i, miss);
     }
 
-    let face_flags = XRQ_RAY_FLAG_CULL_BACK_FACING_TRIANGLES | XRQ_RAY_FLAG_CULL_FRONT_FACING_TRIANGLES | XRQ_RAY_FLAG_SKIP_TRIANGLES;
-    // Illegal flags are passed on whole, to be refused.
-    let flags = select(xrq_i_batch.flags, (xrq_i_batch.flags & face_flags) | XRQ_RAY_FLAG_FORCE_NON_OPAQUE, xrq_i_are_legal(xrq_i_batch.flags));
-    xrq_trace_ray_inline_no_is(&q, xrq_i_batch.tlas, flags, xrq_i_batch.mask, xrq_i_batch_ray(id.x));
+    xrq_i_batch_start(&q, id.x);
     q.may_repeat = true;
-    q.hole_flags = xrq_i_batch.flags;
-    xrq_i_batch_limit(&q);
     xrq_proceed(&q, &list);
 
     var hit = xrq_i_nearest_load(list.first);
     hit.status = xrq_i_final_status(&q, hit.status);
     hit.iterations = q.iterations;
     xrq_i_batch_store(list.first, hit);
+    xrq_i_batch_note(id.x, hit.status);
 }
