@@ -2,9 +2,12 @@
 //! `cargo bench --features import --bench batches -- SCENE[@CAMERA]...`.
 
 mod common;
+#[path = "common/device.rs"]
+mod device;
 
 use anyhow::{Context, Result};
 use common::{Subject, race, subjects};
+use device::race_on_device;
 use xrq::batch::{Engine, HitArrays, Raycaster, RaycasterOptions, Rays};
 use xrq::glam::{DAffine3, Vec2};
 use xrq::model::Camera;
@@ -22,9 +25,6 @@ const OWN_KERNEL: &str = "
         var q = xrq_closest_hit(tlas, rays[id.x]);
         results[id.x] = vec2(bitcast<u32>(xrq_committed_ray_t(&q)), xrq_committed_primitive_index(&q));
     }";
-
-/// Work that stays on the GPU is recorded this many times in a submission.
-const REPEATS: usize = 20;
 
 fn main() -> Result<()> {
     let mut subjects = subjects(Engine::Software)?;
@@ -83,7 +83,7 @@ fn on_the_device(Subject { name, scene, camera }: &Subject) -> Result<()> {
                 Ok(())
             }
         };
-        let rates = time_on_device(gpu, rays.len(), record)?;
+        let rates = race_on_device(gpu, rays.len(), 3, record)?;
         println!(
             "| {name} | {kind} | {:.0} | {:.2}x | {:.2}x |",
             rates[0],
@@ -93,24 +93,6 @@ fn on_the_device(Subject { name, scene, camera }: &Subject) -> Result<()> {
         fastrand::Rng::with_seed(1).shuffle(&mut rays);
     }
     Ok(())
-}
-
-/// Leaves out the time that the host takes to record.
-fn time_on_device(
-    gpu: &xrq::blocking::Gpu,
-    rays: usize,
-    record: impl Fn(&mut xrq::wgpu::CommandEncoder, usize) -> Result<(), xrq::TraceError>,
-) -> Result<Vec<f64>> {
-    let commands = |turn: usize| {
-        let mut encoder = gpu.device.create_command_encoder(&Default::default());
-        (0..REPEATS).try_for_each(|_| record(&mut encoder, turn % 3)).map(|()| encoder.finish())
-    };
-    let mut commands =
-        (0..3 * common::TURNS).map(commands).collect::<Result<Vec<_>, _>>()?.into_iter();
-    race(REPEATS * rays, 3, |_| {
-        gpu.queue.submit(commands.next());
-        Ok(gpu.submit(|_| Ok(()))?)
-    })
 }
 
 fn over_the_bus(Subject { name, scene, camera }: &mut Subject, size: [u32; 2]) -> Result<()> {

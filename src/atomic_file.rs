@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::thread::{self, JoinHandle};
 
 use atomic_write_file::AtomicWriteFile;
 
@@ -11,7 +12,13 @@ use atomic_write_file::AtomicWriteFile;
 #[derive(Debug)]
 pub struct AtomicFile {
     file: BufWriter<AtomicWriteFile>,
+    /// The bytes since `syncing` began.
+    unsynced: usize,
+    /// Puts a large file on the disk while it is written, so that `commit` has little left to wait for.
+    syncing: Option<JoinHandle<io::Result<()>>>,
 }
+
+const SYNC_BYTES: usize = 16 << 20;
 
 impl AtomicFile {
     /// Starts a file that will replace `path`, or the file that `path` links to.
@@ -24,18 +31,35 @@ impl AtomicFile {
         if target.exists() && !target.is_file() {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
         }
-        Ok(Self { file: BufWriter::new(AtomicWriteFile::open(target)?) })
+        Ok(Self {
+            file: BufWriter::new(AtomicWriteFile::open(target)?),
+            unsynced: 0,
+            syncing: None,
+        })
     }
 
     /// Puts what was written on the disk, and then in the target's place.
-    pub fn commit(self) -> io::Result<()> {
+    pub fn commit(mut self) -> io::Result<()> {
+        self.end_sync()?;
         self.file.into_inner()?.commit()
+    }
+
+    /// The system tells of a failed write only once, so no sync's result may be dropped.
+    fn end_sync(&mut self) -> io::Result<()> {
+        self.syncing.take().map_or(Ok(()), |sync| sync.join().expect("a sync does not panic"))
     }
 }
 
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        if self.unsynced >= SYNC_BYTES && self.syncing.as_ref().is_none_or(JoinHandle::is_finished)
+        {
+            self.end_sync()?;
+            let file = self.file.get_ref().as_file().try_clone()?;
+            (self.unsynced, self.syncing) =
+                (0, Some(thread::Builder::new().spawn(move || file.sync_data())?));
+        }
+        self.file.write(bytes).inspect(|written| self.unsynced += written)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -60,9 +60,9 @@ pub use build::{
 };
 pub use format::{Blas, MergedTree};
 pub use geometry::{
-    Aabb, AlphaImage, AlphaMask, Bounded, Boxes, Coverage, GeometryFlags, Hit, HitPoint, HitStatus,
-    Indices, Instance, InstanceFlags, Opacity, Ray, RayFlags, TraceOptions, Transform, Triangles,
-    Vertex, VertexFormat, Vertices, Wrap,
+    Aabb, AlphaImage, AlphaMask, Bounded, Boxes, ClosestPoint, Coverage, GeometryFlags, Hit,
+    HitPoint, HitStatus, Indices, Instance, InstanceFlags, Opacity, PointOptions, Ray, RayFlags,
+    Region, TraceOptions, Transform, Triangles, Vertex, VertexFormat, Vertices, Wrap,
 };
 pub use glam;
 #[cfg(not(any(feature = "wgpu-30", feature = "wgpu-31")))]
@@ -73,7 +73,8 @@ pub use scene::{
 };
 #[cfg(feature = "wgsl")]
 pub use wgsl::{
-    Backend, Hooks, QueryConfig, Shader, ShaderConfig, ShaderError, StackStorage, Target, Variant,
+    Backend, Hooks, PointConfig, QueryConfig, Shader, ShaderConfig, ShaderError, StackStorage,
+    Target, Variant,
     batch::{BatchConfig, BatchHooks},
     check_header_version, compose, header,
     pipeline::{

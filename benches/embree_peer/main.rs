@@ -6,12 +6,14 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod embree;
+#[path = "../common/flatten.rs"]
+mod flatten;
 
 use anyhow::{Context, Result, ensure};
 use common::{Subject, race, subjects};
 use embree::Embree;
+use flatten::flatten;
 use xrq::batch::{Engine, Raycaster};
-use xrq::format::Shape;
 use xrq::glam::{Vec2, Vec3, Vec3Swizzles};
 use xrq::model::Camera;
 use xrq::{Hit, Ray, RayFlags, TraceOptions};
@@ -68,21 +70,6 @@ fn main() -> Result<()> {
         |i: usize| (ratios.iter().map(|row| row[i].ln()).sum::<f64>() / ratios.len() as f64).exp();
     println!("| Geometric mean | | | {:.2}x | {:.2}x | |", mean(0), mean(1));
     Ok(())
-}
-
-fn flatten(scene: &Raycaster) -> Vec<[Vec3; 3]> {
-    let meshes = Vec::from_iter(scene.model().blases.iter().map(xrq::Blas::primitives));
-    let placed = scene.model().instances.iter().flat_map(|instance| {
-        instance.blas.iter().flat_map(|&blas| &meshes[blas]).filter_map(|primitive| match primitive
-            .shape
-        {
-            Shape::Triangle(corners) => {
-                Some(corners.map(|corner| instance.transform.transform_point3(corner)))
-            }
-            Shape::Box(_) => None,
-        })
-    });
-    placed.collect()
 }
 
 /// Each set's name, its rays, and whether any hit will do.

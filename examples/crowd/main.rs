@@ -5,12 +5,14 @@
 #[expect(dead_code, reason = "the crowd is its own scene")]
 mod common;
 mod figure;
+mod skin;
 
 use clap::Parser;
+use skin::Skin;
 use xrq::blocking::{Film, Gpu};
-use xrq::glam::{Affine3A, Vec3, Vec4, vec3};
+use xrq::glam::{Affine3A, Vec3, vec3};
 use xrq::model::Camera;
-use xrq::{Blas, BuildOptions, GpuVertices, Instance, Scene, ShaderConfig, Triangles};
+use xrq::{Blas, BuildOptions, Instance, Scene, ShaderConfig, Triangles};
 
 const FIGURES: usize = 120;
 
@@ -50,27 +52,7 @@ fn main() -> anyhow::Result<()> {
         &blases.map(|blas| Instance::new(blas, Affine3A::IDENTITY)).collect::<Vec<_>>(),
     )?;
 
-    let skin = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-        label: Some("skin"),
-        layout: None,
-        module: &device.create_shader_module(wgpu::include_wgsl!("skin.wgsl")),
-        entry_point: None,
-        compilation_options: Default::default(),
-        cache: None,
-    });
-    let (posed, clock) =
-        (gpu.zeroed::<Vec4>(FIGURES * rest.len()), xrq::uniform_buffer(device, &0f32)?);
-    let buffers = [xrq::storage_buffer(device, &rest)?, posed.clone(), clock.clone()];
-    let entries = [0, 1, 2].map(|binding| wgpu::BindGroupEntry {
-        binding,
-        resource: buffers[binding as usize].as_entire_binding(),
-    });
-    let layout = &skin.get_bind_group_layout(0);
-    let skin_group = device.create_bind_group(&wgpu::BindGroupDescriptor {
-        label: None,
-        layout,
-        entries: &entries,
-    });
+    let skin = Skin::new(&gpu, &rest, FIGURES)?;
 
     let shader =
         xrq::compose(&ShaderConfig::default(), &[include_str!("crowd.wgsl"), Film::WGSL].concat())?;
@@ -82,19 +64,12 @@ fn main() -> anyhow::Result<()> {
 
     for frame in 0..frames {
         let seconds = frame as f32 / 24.0;
-        gpu.queue.write_buffer(&clock, 0, bytemuck::bytes_of(&seconds));
         let mut encoder = device.create_command_encoder(&Default::default());
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        pass.set_pipeline(&skin);
-        pass.set_bind_group(0, &skin_group, &[]);
-        pass.dispatch_workgroups(rest.len().div_ceil(64) as u32, FIGURES as u32, 1);
-        drop(pass);
+        skin.pose(&gpu, &mut encoder, seconds);
 
         // The refits, and the TLAS's update, are recorded behind the skinning pass.
-        let bytes = (rest.len() * size_of::<Vec4>()) as u64;
         for (index, &blas) in figures.iter().enumerate() {
-            let start = index as u64 * bytes;
-            scene.refit_from(blas, &[GpuVertices::new(posed.slice(start..start + bytes), 16)])?;
+            scene.refit_from(blas, &[skin.vertices(index)])?;
             scene.set_transform(tlas, index, place(index, seconds))?;
         }
         if scene.prepare(device, &mut encoder)?.needs_rebind {

@@ -37,6 +37,11 @@ fn xrq_i_tlas_header(tlas: u32) -> XrqI_TlasHeader {
     return XrqI_TlasHeader(words.x, bitcast<f32>(words.z), words.w, row, (directory.x == XRQ_I_DIRECTORY_TAG) & (tlas <= directory.w));
 }
 
+// Whether some BLAS may hold copies of a triangle that no ring joins.
+fn xrq_i_has_loose_copies() -> bool {
+    return xrq_i_scene[XRQ_I_REPEATS].x != 0u;
+}
+
 // The root of a TLAS's tree of whole instances, if it opens some.
 fn xrq_i_whole_root(header: XrqI_TlasHeader) -> u32 {
     return xrq_i_scene[header.row + 1u].x;
@@ -45,6 +50,10 @@ fn xrq_i_whole_root(header: XrqI_TlasHeader) -> u32 {
 // `node` is a row.
 fn xrq_i_child(node: u32, slot: u32) -> u32 {
     return xrq_i_scene[node + XRQ_I_NODE_CHILDREN][slot];
+}
+
+fn xrq_i_children(node: u32) -> vec4u {
+    return xrq_i_scene[node + XRQ_I_NODE_CHILDREN];
 }
 
 fn xrq_i_parent(node: u32) -> u32 {

@@ -17,11 +17,6 @@ struct XrqI_Batch {
 @group(0) @binding(1) var<uniform> xrq_i_batch: XrqI_Batch;
 @group(0) @binding(3) var<storage, read_write> xrq_i_batch_hits: array<u32>;
 
-// The flags, in a form from which the compiler can see them if they are fixed.
-fn xrq_i_batch_flags() -> u32 {
-    return select(xrq_i_batch.flags, XRQ_I_BATCH_FLAGS, XRQ_I_BATCH_IS_FIXED);
-}
-
 // WGSL cannot be trusted with an infinity, so a miss's t is stored as bits.
 fn xrq_i_batch_t(hit: XrqHit) -> u32 {
     return select(bitcast<u32>(hit.t), XRQ_I_INFINITY_BITS, hit.instance == 0xffffffffu);

@@ -76,9 +76,7 @@ fn xrq_i_batch_field(first: u32, field: u32, word: u32) {
 fn xrq_i_batch_answer(index: u32, q: ptr<function, XboxRayQuery>) {
     xrq_i_batch_note(index, xrq_i_final_status(q, XRQ_HIT_MISS));
     if xrq_i_batch_rays.fields == 0u {
-        if (q.committed.leaf != 0u) & (index / 32u < arrayLength(&xrq_i_batch_tally.bits)) {
-            atomicOr(&xrq_i_batch_tally.bits[index / 32u], 1u << (index % 32u));
-        }
+        xrq_i_batch_set_bit(index, q.committed.leaf != 0u);
         return;
     }
     let first = index * countOneBits(xrq_i_batch_rays.fields);
@@ -99,3 +97,5 @@ fn xrq_i_batch_answer(index: u32, q: ptr<function, XboxRayQuery>) {
         xrq_i_batch_field(first, 11u, normal.z);
     }
 }
+
+fn xrq_i_batch_finish(index: u32) {}

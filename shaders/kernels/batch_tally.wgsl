@@ -20,3 +20,9 @@ fn xrq_i_batch_note(index: u32, status: u32) {
         atomicAdd(&xrq_i_batch_tally.cut_short, 1u);
     }
 }
+
+fn xrq_i_batch_set_bit(index: u32, is_set: bool) {
+    if is_set & (index / 32u < arrayLength(&xrq_i_batch_tally.bits)) {
+        atomicOr(&xrq_i_batch_tally.bits[index / 32u], 1u << (index % 32u));
+    }
+}

@@ -1,10 +1,15 @@
 // For the kernels that want several hits: a search that brings every triangle to their hook.
 
+// The flags, in a form from which the compiler can see them if they are fixed.
+fn xrq_i_batch_flags() -> u32 {
+    return select(xrq_i_batch.flags, XRQ_I_BATCH_FLAGS, XRQ_I_BATCH_IS_FIXED);
+}
+
 // The ray is traced as non-opaque, and `xrq_i_batch_counts` applies the caller's flags.
-fn xrq_i_batch_start(q: ptr<function, XboxRayQuery>, index: u32) {
+fn xrq_i_batch_start(q: ptr<function, XboxRayQuery>, ray: XrqRay) {
     const FACES = XRQ_RAY_FLAG_CULL_BACK_FACING_TRIANGLES | XRQ_RAY_FLAG_CULL_FRONT_FACING_TRIANGLES | XRQ_RAY_FLAG_SKIP_TRIANGLES;
     let flags = xrq_i_batch_flags();
-    xrq_trace_ray_inline_no_is(q, xrq_i_batch.tlas, (flags & FACES) | XRQ_RAY_FLAG_FORCE_NON_OPAQUE, xrq_i_batch.mask, xrq_i_batch_ray(index));
+    xrq_trace_ray_inline_no_is(q, xrq_i_batch.tlas, (flags & FACES) | XRQ_RAY_FLAG_FORCE_NON_OPAQUE, xrq_i_batch.mask, ray);
     if !xrq_i_are_legal(flags) {
         q.invalid = true;
         xrq_abort(q);
@@ -24,9 +29,7 @@ fn xrq_i_batch_counts(q: ptr<function, XboxRayQuery>) -> bool {
     return !xrq_i_is_culled_by_opacity(flags, is_opaque) && (is_settled || xrq_i_batch_is_solid(q));
 }
 
-// The order of two hits at the same t: -1, 0 if they are one triangle, or 1.
+// The order of two hits at the same t: negative, zero if they are one triangle, or positive.
 fn xrq_i_batch_compare(a: XrqHit, b: XrqHit) -> i32 {
-    let first = vec3(a.instance, a.geometry, a.primitive);
-    let second = vec3(b.instance, b.geometry, b.primitive);
-    return sign(dot(vec3i(first > second) - vec3i(first < second), vec3(4, 2, 1)));
+    return xrq_i_compare_names(vec3(a.instance, a.geometry, a.primitive), vec3(b.instance, b.geometry, b.primitive));
 }

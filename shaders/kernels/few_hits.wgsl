@@ -32,10 +32,11 @@ fn xrq_i_few_order(q: ptr<function, XboxRayQuery>, placed: XrqI_Entry, moving: p
     return earlier;
 }
 
-fn xrq_i_few_answer(q: ptr<function, XboxRayQuery>, index: u32, entry: XrqI_Entry) {
+fn xrq_i_few_answer(q: ptr<function, XboxRayQuery>, index: u32, place: u32, entry: XrqI_Entry) {
     var hit = xrq_i_describe(q, entry.hit, bitcast<f32>(entry.t));
     hit.status = xrq_i_final_status(q, hit.status);
-    xrq_i_batch_store(index, hit);
+    xrq_i_batch_stage(index % 64u, hit);
+    xrq_i_batch_flush(index, place);
 }
 
 fn xrq_i_batch_any_hit(q: ptr<function, XboxRayQuery>, list: ptr<function, XrqI_BatchState>) {
@@ -50,15 +51,14 @@ fn xrq_i_batch_any_hit(q: ptr<function, XboxRayQuery>, list: ptr<function, XrqI_
 
 @compute @workgroup_size(64)
 fn xrq_i_batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {
-    if id.x >= xrq_i_batch.count {
-        return;
-    }
     xrq_begin(lane);
     var list = xrq_i_few_empty();
     var q: XboxRayQuery;
-    xrq_i_batch_start(&q, id.x);
-    q.may_repeat = true;
-    xrq_proceed(&q, &list);
-    xrq_i_few_store(&q, id.x * XRQ_I_BATCH_HITS, list);
-    xrq_i_batch_note(id.x, xrq_i_final_status(&q, XRQ_HIT_MISS));
+    if id.x < xrq_i_batch.count {
+        xrq_i_batch_start(&q, xrq_i_batch_ray(id.x));
+        q.may_repeat = true;
+        xrq_proceed(&q, &list);
+        xrq_i_batch_note(id.x, xrq_i_final_status(&q, XRQ_HIT_MISS));
+    }
+    xrq_i_few_store(&q, id.x, list);
 }

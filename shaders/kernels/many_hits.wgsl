@@ -79,7 +79,7 @@ fn xrq_i_batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_inv
         xrq_i_batch_store(list.first + i, miss);
     }
 
-    xrq_i_batch_start(&q, id.x);
+    xrq_i_batch_start(&q, xrq_i_batch_ray(id.x));
     q.may_repeat = true;
     xrq_proceed(&q, &list);
 

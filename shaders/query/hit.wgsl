@@ -9,6 +9,15 @@ fn xrq_i_geometry_user_data(hit: XrqI_Hit) -> u32 {
     return select(xrq_i_user_data(hit.instance, xrq_i_geometry_index(hit)), 0u, hit.leaf == 0u);
 }
 
+fn xrq_i_name(hit: XrqI_Hit) -> vec3u {
+    return vec3(xrq_i_instance_ids(hit.instance).x, xrq_i_geometry_index(hit), xrq_i_ids(hit.leaf).x);
+}
+
+// The order of two primitives by instance, geometry and index: negative, zero or positive.
+fn xrq_i_compare_names(a: vec3u, b: vec3u) -> i32 {
+    return dot(vec3i(a > b) - vec3i(a < b), vec3(4, 2, 1));
+}
+
 fn xrq_i_is_opaque(ray_flags: u32, instance_flags: u32, info: u32) -> bool {
     if (ray_flags & (XRQ_RAY_FLAG_FORCE_OPAQUE | XRQ_RAY_FLAG_FORCE_NON_OPAQUE)) != 0u {
         return (ray_flags & XRQ_RAY_FLAG_FORCE_OPAQUE) != 0u;

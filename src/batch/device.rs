@@ -1,16 +1,20 @@
 //! A raycaster's GPU: opening it, building on it, and the kernels that trace there.
 
 use super::job::Job;
+use super::measure::{Measure, PointOutput};
 use super::output::{Fields, Output};
 use super::packing::PackedRays;
+use super::point_packing::PackedPoints;
 use super::trace::Trace;
 use super::{Engine, RaycastError, Raycaster, RaycasterOptions, Warning};
 use crate::blocking::Gpu;
+use crate::layer::conveyor::Cargo;
 use crate::layer::kept::{KeptKernels, Run};
 use crate::model::{BuiltModel, Model};
-use crate::wgsl::batch::Packed;
+use crate::wgsl::batch::{Kernel, Packed};
 use crate::{
-    Backend, BatchConfig, GpuMeshes, Instance, Scene, SceneError, TlasHandle, TraceError, Variant,
+    Backend, BatchConfig, GpuMeshes, Instance, Scene, SceneError, TlasHandle, TraceError,
+    TraceOptions, Variant,
 };
 
 /// A core traces about this many rays while a batch goes to the GPU and back.
@@ -115,9 +119,9 @@ impl Device {
         if self.config.backend == Backend::Hardware { Engine::Hardware } else { Engine::Software }
     }
 
-    /// Whether so many queries are done sooner here than on the CPU, or were meant for here.
-    pub fn is_worth(&self, queries: usize) -> bool {
-        !self.may_pass_over || queries > FEWEST_FOR_A_GPU * rayon::current_num_threads()
+    /// Whether as much work as so many rays take is done sooner here than on the CPU, or were meant for here.
+    pub fn is_worth(&self, rays: usize) -> bool {
+        !self.may_pass_over || rays > FEWEST_FOR_A_GPU * rayon::current_num_threads()
     }
 
     /// Moves an instance of the GPU builder's scene too.
@@ -155,21 +159,51 @@ impl Device {
                 .push(Warning::InSoftware { why: "hardware can neither count nor limit steps" });
             config.backend = Backend::Software;
         }
+        let (phase, cargo) =
+            (matches!(output, Output::Lists(..)).into(), PackedRays::new(trace, output, job));
+        warnings.extend(self.run(copy, (config, Kernel::Rays(packed)), options, phase, &cargo)?);
+        Ok(warnings)
+    }
+
+    pub fn measure(
+        &mut self,
+        copy: (&mut Scene, TlasHandle),
+        measure: Measure<'_>,
+        output: PointOutput<'_>,
+        job: &mut Job,
+    ) -> Result<Vec<Warning>, RaycastError> {
+        let finds_closest = matches!(output, PointOutput::Closest(_));
+        let kernel = Kernel::Points {
+            finds_closest,
+            finds_side: !finds_closest || measure.options.is_signed,
+        };
+        let options = TraceOptions { mask: measure.options.mask, ..TraceOptions::default() };
+        self.run(
+            copy,
+            (self.config.clone(), kernel),
+            options,
+            0,
+            &PackedPoints::new(measure, output, job),
+        )
+    }
+
+    fn run(
+        &mut self,
+        copy: (&mut Scene, TlasHandle),
+        (config, kernel): (BatchConfig, Kernel),
+        options: TraceOptions,
+        phase: u32,
+        cargo: &impl Cargo<Error = RaycastError>,
+    ) -> Result<Vec<Warning>, RaycastError> {
         let (scene, tlas) = self.built.as_mut().map_or(copy, |(scene, tlas)| (scene, *tlas));
         if self.is_stale {
             self.gpu.prepare(scene)?;
             self.is_stale = false;
         }
-        let run = Run {
-            config,
-            packed,
-            scene: (scene, tlas),
-            options,
-            phase: matches!(output, Output::Lists(..)).into(),
-        };
-        let messages = self.kernels.run(run, &mut PackedRays::new(trace, output, job))?;
-        warnings.extend(messages.into_iter().map(|message| Warning::Shader { message }));
-        Ok(warnings)
+        let messages = self
+            .kernels
+            .run(Run { config, kernel, scene: (scene, tlas), options, phase }, cargo)?;
+        Ok(messages.into_iter().map(|message| Warning::Shader { message }).collect())
     }
 }
 

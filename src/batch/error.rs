@@ -38,6 +38,8 @@ pub enum RaycastError {
     Length { array: &'static str, length: usize, needed: usize },
     #[error("there is not enough memory for {count} hits")]
     Memory { count: usize },
+    #[error("the radius is {radius}, and must be zero or more")]
+    Radius { radius: f32 },
     #[error("it was cancelled")]
     Cancelled,
 }
@@ -76,11 +78,13 @@ pub enum Warning {
     #[error("{message}")]
     Shader { message: String },
     #[error(
-        "{rays} rays were cut short and say so in their status: they are out of range in some instance's space, or the GPU ended its loops"
+        "{rays} searches were cut short, and may have missed something: their rays are out of range in some instance's space, or the GPU ended its loops"
     )]
     CutShort { rays: u64 },
     #[error("{rays} rays are invalid, and say so in their status; of the first, {fault}")]
     InvalidRays { rays: u64, fault: RayFault },
+    #[error("{points} points hold a NaN or are out of range, and have no answer")]
+    InvalidPoints { points: u64 },
     #[error("{message}")]
     Omitted { message: String },
 }

@@ -14,6 +14,27 @@ pub type ProgressFn = Arc<dyn Fn(f32) -> ControlFlow<()> + Send + Sync>;
 /// The most queries that a thread takes at once. Their numbers stay in its cache.
 pub(super) const PIECE: usize = 1024;
 
+/// How much room the answers to some queries take on their way from a GPU.
+#[derive(Clone, Copy)]
+pub(super) enum Shape<'a> {
+    Bits,
+    /// So many for each.
+    Words(usize),
+    /// Whole hits, from where each query's start.
+    Lists(&'a [usize]),
+}
+
+/// Takes the first `count` items of a slice, or all that it has.
+pub(super) fn front<'a, T>(slice: &mut &'a mut [T], count: usize) -> &'a mut [T] {
+    slice.split_off_mut(..count.min(slice.len())).unwrap_or_default()
+}
+
+pub(super) fn read_bits(words: &[u32], bits: &mut [bool]) {
+    bits.iter_mut()
+        .zip(0..)
+        .for_each(|(is_set, bit)| *is_set = (words[bit / 32] >> (bit % 32)) & 1 != 0);
+}
+
 /// The queries that failed.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tally {

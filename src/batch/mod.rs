@@ -1,4 +1,4 @@
-//! The whole job in two calls: open a scene file or take arrays, and trace arrays of rays.
+//! The whole job in two calls: open a scene file or take arrays, and answer arrays of rays or of points.
 //!
 //! ```
 //! use xrq::batch::Raycaster;
@@ -23,22 +23,30 @@ mod device;
 mod error;
 mod fault;
 mod job;
+mod locate;
+mod measure;
 mod options;
 mod output;
 #[cfg(all(any(feature = "wgpu-30", feature = "wgpu-31"), not(target_family = "wasm")))]
 mod packing;
 mod patterns;
+#[cfg(all(any(feature = "wgpu-30", feature = "wgpu-31"), not(target_family = "wasm")))]
+mod point_packing;
 mod points;
 mod raycaster;
 mod rays;
 mod site;
 mod trace;
+#[cfg(all(any(feature = "wgpu-30", feature = "wgpu-31"), not(target_family = "wasm")))]
+mod unpacking;
 
 pub use contents::Contents;
 pub use error::{RaycastError, Warning};
 pub use fault::RayFault;
 pub use job::ProgressFn;
+pub use measure::PointArrays;
 pub use options::{Engine, RaycasterOptions, TreeBuilder};
 pub use output::{HitArrays, HitLists};
+pub use points::Points;
 pub use raycaster::Raycaster;
 pub use rays::{Rays, WorldRay};

@@ -1,6 +1,7 @@
 //! Stands in for `device.rs` in a build without wgpu, and in a browser, where nothing may wait for a GPU.
 
 use super::job::Job;
+use super::measure::{Measure, PointOutput};
 use super::output::Output;
 use super::trace::Trace;
 use super::{Engine, RaycastError, RaycasterOptions, Warning};
@@ -51,6 +52,16 @@ impl Device {
         _: (&mut Scene, TlasHandle),
         _: Trace<'_>,
         _: Output<'_>,
+        _: &mut Job,
+    ) -> Result<Vec<Warning>, RaycastError> {
+        match *self {}
+    }
+
+    pub fn measure(
+        &mut self,
+        _: (&mut Scene, TlasHandle),
+        _: Measure<'_>,
+        _: PointOutput<'_>,
         _: &mut Job,
     ) -> Result<Vec<Warning>, RaycastError> {
         match *self {}

@@ -2,6 +2,7 @@
 
 use glam::DVec3;
 
+use super::job::{Shape, front, read_bits};
 use super::site::Site;
 use super::{RaycastError, Rays};
 use crate::Hit;
@@ -90,11 +91,6 @@ pub(super) enum Output<'a> {
     Lists(&'a [usize], &'a mut [Hit]),
 }
 
-/// Takes the first `count` items of a slice, or all that it has.
-pub(super) fn front<'a, T>(slice: &mut &'a mut [T], count: usize) -> &'a mut [T] {
-    slice.split_off_mut(..count.min(slice.len())).unwrap_or_default()
-}
-
 impl HitArrays<'_> {
     /// The name and the length of each array, and the words of a record that it needs.
     fn list(&self) -> [(&'static str, usize, u32); 9] {
@@ -132,13 +128,13 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// The words of the records of its first `rays`.
-    pub fn words(&self, rays: usize) -> usize {
-        match self {
-            Self::Nearest(each, _) => rays * each * Fields::HIT.words(),
-            Self::Lists(starts, _) => (starts[rays] - starts[0]) * Fields::HIT.words(),
-            Self::Counts(_) => rays,
-            _ => rays * self.fields().words(),
+    pub fn shape(&self) -> Shape<'a> {
+        match *self {
+            Self::Blocked(_) => Shape::Bits,
+            Self::Nearest(each, _) => Shape::Words(each * Fields::HIT.words()),
+            Self::Lists(starts, _) => Shape::Lists(starts),
+            Self::Counts(_) => Shape::Words(1),
+            _ => Shape::Words(self.fields().words()),
         }
     }
 
@@ -175,12 +171,7 @@ impl<'a> Output<'a> {
                 hits.copy_from_slice(bytemuck::cast_slice(records))
             }
             Self::Counts(counts) => counts.copy_from_slice(records),
-            Self::Blocked(blocked) => {
-                blocked
-                    .iter_mut()
-                    .zip(0..)
-                    .for_each(|(is, ray)| *is = (records[ray / 32] >> (ray % 32)) & 1 != 0);
-            }
+            Self::Blocked(blocked) => read_bits(records, blocked),
             Self::Arrays(to) => {
                 fields.read(records, 0, to.t, |[t]| f32::from_bits(t));
                 fields.read(records, 1, to.uv, |uv| uv.map(f32::from_bits));

@@ -1,23 +1,22 @@
 //! Rays on their way to a GPU, as `shaders/kernels/batch_packed.wgsl` reads them, and their answers on the way back.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use glam::DVec3;
-use rayon::prelude::*;
 
 use super::RaycastError;
-use super::job::{Job, PIECE, Tally, pieces};
+use super::job::{Job, PIECE, Shape, pieces};
 use super::output::{Fields, Output};
 use super::trace::Trace;
 use crate::Ray;
-use crate::layer::conveyor::{CHUNK_HITS, Cargo, Chunk, Input, PAGE_WORDS};
+use crate::layer::conveyor::{CHUNK_HITS, Cargo, Chunk, Input, PAGE_WORDS, lock};
 
 /// Each chunk has its own copy of the columns. Past this many, it is as cheap to send the rays.
 const MOST_COLUMNS: usize = 1 << 15;
 
-/// Those of `XrqI_PackedRays` and of `XrqI_Tally`, before their arrays.
+/// Those of `XrqI_PackedRays`, before its array.
 const HEADER_WORDS: usize = 17;
-pub(super) const TALLY_WORDS: usize = 3;
 
 /// Of an origin, a direction, an interval, a weight and the end of a list.
 const PART_WORDS: [usize; 5] = [3, 3, 2, 1, 1];
@@ -26,66 +25,54 @@ const ABSENT: u32 = u32::MAX;
 // So a piece of rows takes a page for each word of a row.
 const _: () = assert!(PIECE == PAGE_WORDS);
 
-impl Tally {
-    pub(super) fn of_chunk(chunk: &Chunk, words: &[u32]) -> Self {
-        let first_invalid = (words[0] > 0).then(|| chunk.queries.start + !words[2] as usize);
-        Self { invalid: words[0].into(), cut_short: words[1].into(), first_invalid }
-    }
-}
-
 pub(super) struct PackedRays<'a, 'o> {
     trace: Trace<'a>,
-    job: &'a mut Job,
-    /// For the rays that have no answer yet, from the `answered` on.
-    output: Output<'o>,
+    count: usize,
+    /// The job, and the room for the answers that have not come yet.
+    answers: Mutex<(&'a mut Job, Output<'o>)>,
     fields: Fields,
-    answered: usize,
-    planned: usize,
-    /// Those that the GPU adds to each row, if it does.
-    columns: &'a [[f64; 6]],
+    shape: Shape<'o>,
     /// From this ray on, some are so far away that each is brought up to the scene on the host.
-    far_from: usize,
+    far_from: AtomicUsize,
 }
 
 impl<'a, 'o> PackedRays<'a, 'o> {
     pub fn new(trace: Trace<'a>, output: Output<'o>, job: &'a mut Job) -> Self {
-        let is_listing = matches!(output, Output::Lists(..));
-        let columns = trace
-            .rays
-            .columns
-            .as_deref()
-            .filter(|columns| columns.len() <= MOST_COLUMNS && !is_listing);
-        let columns = columns.unwrap_or_default();
+        let (count, fields, shape) = (job.count, output.fields(), output.shape());
         Self {
             trace,
-            job,
-            fields: output.fields(),
-            output,
-            answered: 0,
-            planned: 0,
-            columns,
-            far_from: usize::MAX,
+            count,
+            answers: Mutex::new((job, output)),
+            fields,
+            shape,
+            far_from: usize::MAX.into(),
         }
     }
 
-    fn header_pages(&self) -> usize {
-        (HEADER_WORDS + 6 * self.columns.len()).div_ceil(PAGE_WORDS)
+    fn are_far(&self, chunk: &Chunk) -> bool {
+        chunk.queries.start >= self.far_from.load(Ordering::Relaxed)
     }
 
-    /// Which of the parts a row has.
-    fn parts(&self) -> [bool; 5] {
-        let ([origin, direction, interval], is_listing) =
-            (self.trace.rays.varying, matches!(self.output, Output::Lists(..)));
-        match (&self.trace.rays.columns, self.columns) {
-            _ if self.far_from != usize::MAX => [true, true, true, false, is_listing],
-            (Some(_), []) => [true, true, interval, false, is_listing],
-            _ => [origin, direction, interval, self.trace.rays.weights.is_some(), is_listing],
+    /// Which of the parts a row has, and the columns that the GPU adds to it, if it does.
+    fn form(&self, are_far: bool) -> ([bool; 5], &'a [[f64; 6]]) {
+        let (rays, is_listing) = (self.trace.rays, matches!(self.shape, Shape::Lists(_)));
+        let [origin, direction, interval] = rays.varying;
+        match rays.columns.as_deref() {
+            _ if are_far => ([true, true, true, false, is_listing], &[]),
+            Some(columns) if columns.len() > MOST_COLUMNS || is_listing => {
+                ([true, true, interval, false, is_listing], &[])
+            }
+            columns => (
+                [origin, direction, interval, rays.weights.is_some(), is_listing],
+                columns.unwrap_or_default(),
+            ),
         }
     }
 
     /// Gives the words that it wrote; none if a ray turned out to be far away.
     fn write(&self, chunk: &Chunk, input: &mut Input<'_>) -> Option<usize> {
-        let (Trace { rays, site, .. }, parts, columns) = (self.trace, self.parts(), self.columns);
+        let (Trace { rays, site, .. }, are_far) = (self.trace, self.are_far(chunk));
+        let (parts, columns) = self.form(are_far);
         let (mut row_words, mut places) = (0, [ABSENT; 5]);
         for part in (0..5).filter(|&part| parts[part]) {
             places[part] = row_words as u32;
@@ -98,7 +85,7 @@ impl<'a, 'o> PackedRays<'a, 'o> {
             _ => rays.read_rows(first, world),
         };
 
-        let (first_page, mut usual) = (self.header_pages(), [[0.0; 8]]);
+        let (first_page, mut usual) = (header_pages(columns), [[0.0; 8]]);
         read(rows.start, &mut usual);
         let layout = [
             row_words,
@@ -120,9 +107,9 @@ impl<'a, 'o> PackedRays<'a, 'o> {
 
         let reach =
             columns.iter().map(|column| DVec3::from_slice(column).length()).fold(0.0, f64::max);
-        let (are_far, met_far) = (self.far_from != usize::MAX, AtomicBool::new(false));
-        let starts = match self.output {
-            Output::Lists(starts, _) => &starts[chunk.queries.start - self.answered..],
+        let met_far = AtomicBool::new(false);
+        let starts = match self.shape {
+            Shape::Lists(starts) => &starts[chunk.queries.start..],
             _ => &[],
         };
         input.write(first_page, rows.len().div_ceil(PIECE), row_words, |piece, words| {
@@ -160,58 +147,49 @@ impl<'a, 'o> PackedRays<'a, 'o> {
     }
 }
 
+fn header_pages(columns: &[[f64; 6]]) -> usize {
+    (HEADER_WORDS + 6 * columns.len()).div_ceil(PAGE_WORDS)
+}
+
 impl Cargo for PackedRays<'_, '_> {
     type Error = RaycastError;
 
-    fn plan(&mut self, most: usize) -> Option<Chunk> {
-        let (mut count, before) =
-            (most.min(self.job.count - self.planned), self.planned - self.answered);
-        if let Output::Lists(starts, _) = self.output {
-            let fitting = starts[before + 1..][..count]
-                .partition_point(|end| end - starts[before] <= CHUNK_HITS);
+    fn plan(&self, first: usize, most: usize) -> Option<Chunk> {
+        let mut count = most.min(self.count - first);
+        if let Shape::Lists(starts) = self.shape {
+            let fitting = starts[first + 1..][..count]
+                .partition_point(|end| end - starts[first] <= CHUNK_HITS);
             count = count.min(fitting.max(1));
         }
-        self.planned += count;
         (count > 0).then(|| Chunk {
-            queries: self.planned - count..self.planned,
-            input_words: (self.header_pages() + 9 * count.div_ceil(PIECE)) * PAGE_WORDS,
-            output_words: self.output.words(before + count) - self.output.words(before),
-            tally_words: TALLY_WORDS
-                + if matches!(self.output, Output::Blocked(_)) { count.div_ceil(32) } else { 0 },
+            queries: first..first + count,
+            input_words: (header_pages(self.form(false).1) + 9 * count.div_ceil(PIECE))
+                * PAGE_WORDS,
+            output_words: self.shape.words(first..first + count),
+            tally_words: self.shape.tally_words(count),
         })
     }
 
-    fn pack(&mut self, chunk: &mut Chunk, mut input: Input<'_>) {
+    fn pack(&self, chunk: &mut Chunk, mut input: Input<'_>) {
         chunk.input_words = loop {
             match self.write(chunk, &mut input) {
                 Some(words) => break words,
-                None => (self.far_from, self.columns) = (chunk.queries.start, &[]),
+                None => self.far_from.store(chunk.queries.start, Ordering::Relaxed),
             }
         };
     }
 
-    fn unpack(
-        &mut self,
-        chunk: &Chunk,
-        mut output: &[u32],
-        tally: &[u32],
-    ) -> Result<(), RaycastError> {
-        let (Trace { rays, site, .. }, fields, are_far) =
-            (self.trace, self.fields, chunk.queries.start >= self.far_from);
-        let parts = Vec::from_iter(pieces(chunk.queries.clone(), 4 * PIECE).map(|range| {
-            let records = match self.output {
-                Output::Blocked(_) => {
-                    &tally[TALLY_WORDS + (range.start - chunk.queries.start) / 32..]
-                }
-                _ => output.split_off(..self.output.words(range.len())).unwrap_or_default(),
-            };
-            (self.output.take(range.len()), records, range)
-        }));
-        parts.into_par_iter().for_each(|(mut part, records, range)| {
-            part.fill(records, fields);
-            part.place(&site, rays, range, are_far);
-        });
-        self.answered = chunk.queries.end;
-        self.job.advance(self.answered, Tally::of_chunk(chunk, tally))
+    fn unpack(&self, chunk: &Chunk, output: &[u32], tally: &[u32]) -> Result<(), RaycastError> {
+        let ((job, room), Trace { rays, site, .. }) = (&mut *lock(&self.answers), self.trace);
+        self.shape.unpack(
+            job,
+            chunk,
+            [output, tally],
+            |count| room.take(count),
+            |mut part, records, range| {
+                part.fill(records, self.fields);
+                part.place(&site, rays, range, self.are_far(chunk));
+            },
+        )
     }
 }

@@ -1,64 +1,87 @@
-//! Where hits lie in the world.
+//! The forms in which a raycaster takes points.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
-use glam::{DVec3, Vec3};
-use rayon::prelude::*;
+use glam::DVec3;
 
-use super::{RaycastError, Raycaster, WorldRay};
-use crate::format::{Primitive, Shape};
-use crate::model::BuiltModel;
-use crate::{Hit, HitPoint};
+/// Many points, in the coordinates of the scene's file or arrays. A slice of `[f32; 3]` or `[f64; 3]` becomes one by itself.
+#[derive(Clone)]
+pub struct Points<'a> {
+    count: usize,
+    read: Arc<Read<'a>>,
+}
 
-impl Raycaster {
-    /// Gives each of the `hits` of `rays` its position and normal. A ray may have several hits, as from
-    /// [`trace_nearest`](Self::trace_nearest). There must be as many `points` as `hits`.
-    ///
-    /// The first call lists the triangles of the meshes that were hit, in 52 bytes each.
-    pub fn points(
+/// Fills a slice with the points from the given one on.
+type Read<'a> = dyn Fn(usize, &mut [DVec3]) + Send + Sync + 'a;
+
+impl<'a> Points<'a> {
+    /// `count` points, each made from its index. `point` may be called on any thread.
+    pub fn from_fn(count: usize, point: impl Fn(usize) -> DVec3 + Send + Sync + 'a) -> Self {
+        let read = move |first: usize, points: &mut [DVec3]| {
+            points.iter_mut().zip(first..).for_each(|(to, index)| *to = point(index));
+        };
+        Self { count, read: Arc::new(read) }
+    }
+
+    /// So many evenly spaced points along x, y and z, from `low` to `high` inclusive. z changes fastest.
+    /// An axis with one point has it at `low`.
+    pub fn grid(low: DVec3, high: DVec3, [nx, ny, nz]: [usize; 3]) -> Self {
+        let as_vector = |counts: [usize; 3]| DVec3::from(counts.map(|count| count as f64));
+        let steps = (as_vector([nx, ny, nz]) - 1.0).max(DVec3::ONE);
+        Self::from_fn(nx.saturating_mul(ny).saturating_mul(nz), move |index| {
+            let shares = as_vector([index / nz / ny, index / nz % ny, index % nz]) / steps;
+            low * (1.0 - shares) + high * shares
+        })
+    }
+
+    /// How many points there are.
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Some of them, less `origin` and then rounded.
+    pub(super) fn local(
         &self,
-        rays: &[impl WorldRay],
-        hits: &[Hit],
-        points: &mut [HitPoint],
-    ) -> Result<(), RaycastError> {
-        let each = hits.len().checked_div(rays.len()).unwrap_or(1).max(1);
-        RaycastError::check_length("hits", hits.len(), rays.len() * each)?;
-        RaycastError::check_length("points", points.len(), hits.len())?;
-        let (model, primitives) = (&self.model, &self.primitives[..]);
-        points.par_iter_mut().zip(hits).enumerate().with_min_len(1 << 10).for_each(
-            |(index, (point, hit))| {
-                *point = locate(model, primitives, rays[index / each].numbers(), hit)
-                    .unwrap_or(HitPoint::NONE);
-            },
-        );
-        Ok(())
+        range: std::ops::Range<usize>,
+        origin: DVec3,
+    ) -> impl Iterator<Item = glam::Vec3> {
+        let mut points = vec![DVec3::ZERO; range.len()];
+        (self.read)(range.start, &mut points);
+        points.into_iter().map(move |point| (point - origin).as_vec3())
     }
 }
 
-fn locate(
-    model: &BuiltModel,
-    lists: &[OnceLock<Vec<Primitive>>],
-    ray: [f64; 8],
-    hit: &Hit,
-) -> Option<HitPoint> {
-    let instance = model.instances.get(hit.instance as usize)?;
-    let blas = instance.blas?;
-    let primitives = lists[blas].get_or_init(|| model.blases[blas].primitives());
-    let found = primitives
-        .binary_search_by_key(&(hit.geometry, hit.primitive), |p| (p.geometry, p.index))
-        .ok()?;
-    let Shape::Triangle(corners) = primitives[found].shape else { return None };
-    let to_world = instance.transform.as_daffine3();
-    let [a, b, c] = corners.map(Vec3::as_dvec3).map(|corner| to_world.transform_point3(corner));
-    let normal =
-        ((b - a).cross(c - a) * to_world.matrix3.determinant().signum()).normalize_or_zero();
+impl<'a, F: Into<f64> + Copy + Sync> From<&'a [[F; 3]]> for Points<'a> {
+    fn from(points: &'a [[F; 3]]) -> Self {
+        Self::from_fn(points.len(), |index| points[index].map(Into::into).into())
+    }
+}
 
-    // The ray meets the plane more exactly than t or the weights can say, unless it all but lies in it.
-    let (origin, direction) =
-        (DVec3::from_slice(&ray) - model.origin, DVec3::from_slice(&ray[3..]));
-    let weighted = a + (b - a) * f64::from(hit.u) + (c - a) * f64::from(hit.v);
-    let on_ray = origin + direction * (normal.dot(a - origin) / normal.dot(direction));
-    let is_steep = normal.dot(direction).abs() > 1e-4 * direction.length();
-    let position = if is_steep { on_ray - normal * normal.dot(on_ray - a) } else { weighted };
-    Some(HitPoint { position: position + model.origin, normal: normal.as_vec3() })
+impl<'a, F: Into<f64> + Copy + Sync, const N: usize> From<&'a [[F; 3]; N]> for Points<'a> {
+    fn from(points: &'a [[F; 3]; N]) -> Self {
+        points[..].into()
+    }
+}
+
+impl<'a, F: Into<f64> + Copy + Sync> From<&'a Vec<[F; 3]>> for Points<'a> {
+    fn from(points: &'a Vec<[F; 3]>) -> Self {
+        points[..].into()
+    }
+}
+
+impl<'a> From<&Points<'a>> for Points<'a> {
+    fn from(points: &Points<'a>) -> Self {
+        points.clone()
+    }
+}
+
+impl std::fmt::Debug for Points<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Points").field("len", &self.count).finish_non_exhaustive()
+    }
 }

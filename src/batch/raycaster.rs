@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use glam::{DAffine3, DVec3};
+use glam::{BVec3, DAffine3, DVec3, Vec3};
 use rayon::prelude::*;
 
 use super::device::Device;
@@ -32,6 +32,7 @@ pub struct Raycaster {
     bulk: Aabb,
     pub(super) site: Site,
     mesh_origins: Vec<DVec3>,
+    has_moved: bool,
     progress: Option<ProgressFn>,
     build_time: Duration,
     warnings: Vec<Warning>,
@@ -110,6 +111,7 @@ impl Raycaster {
             primitives: vec![OnceLock::new(); model.blases.len()],
             site: Site::new(model.origin, bulk, strays),
             mesh_origins: meshes.map(|meshes| meshes.mesh_origins.clone()).unwrap_or_default(),
+            has_moved: false,
             progress: None,
             model,
             scene,
@@ -136,7 +138,7 @@ impl Raycaster {
         if self.device.is_none() {
             self.scene.maintain();
         }
-        self.bulk = self.bounds();
+        (self.bulk, self.has_moved) = (self.scene.bounds(self.tlas)?, true);
         self.site = Site::new(self.origin(), self.bulk, None);
         Ok(())
     }
@@ -169,6 +171,10 @@ impl Raycaster {
         for known in &mut self.warnings {
             match (known, &warning) {
                 (Warning::CutShort { rays }, Warning::CutShort { rays: more })
+                | (
+                    Warning::InvalidPoints { points: rays },
+                    Warning::InvalidPoints { points: more },
+                )
                 | (Warning::InvalidRays { rays, .. }, Warning::InvalidRays { rays: more, .. }) => {
                     return *rays += more;
                 }
@@ -217,7 +223,20 @@ impl Raycaster {
 
     /// A box around all that can be hit.
     pub fn bounds(&self) -> Aabb {
-        self.scene.bounds(self.tlas).expect("the host keeps this TLAS")
+        let bounds = self.scene.bounds(self.tlas).expect("the host keeps this TLAS");
+        if !self.has_moved {
+            return bounds;
+        }
+        // A merged tree still has its box around the places that its instances have left.
+        let placed = self.model.instances.iter().filter_map(|instance| {
+            let Aabb { min, max } =
+                Some(self.model.blases[instance.blas?].bounds()).filter(|own| !own.is_empty())?;
+            let corners = (0..8)
+                .map(|n| Vec3::select(BVec3::new(n & 1 == 0, n & 2 == 0, n & 4 == 0), min, max));
+            Some(Aabb::of_points(corners.map(|corner| instance.transform.transform_point3(corner))))
+        });
+        let placed = placed.fold(Aabb::EMPTY, Aabb::union);
+        Aabb::new(bounds.min.max(placed.min), bounds.max.min(placed.max))
     }
 
     /// As [`bounds`](Self::bounds), but without stray triangles that lie hundreds of times the rest's size away.

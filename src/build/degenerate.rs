@@ -4,7 +4,7 @@ use glam::{Vec3A, Vec3Swizzles};
 
 /// Whether three finite points within the coordinate limit lie on one line.
 #[inline]
-pub(super) fn is_degenerate([a, b, c]: [Vec3A; 3]) -> bool {
+pub(crate) fn is_degenerate([a, b, c]: [Vec3A; 3]) -> bool {
     // Each product has three roundings, or has underflowed. A wider gap proves an area.
     let (ab, ac) = (b - a, c - a);
     let (left, right) = (ab * ac.yzx(), ab.yzx() * ac);

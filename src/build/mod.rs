@@ -12,7 +12,7 @@ mod bounds;
 mod box_tree;
 mod clip;
 mod collapse;
-mod degenerate;
+pub(crate) mod degenerate;
 mod error;
 mod holes;
 mod input;

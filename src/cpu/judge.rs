@@ -1,28 +1,18 @@
 //! What becomes of a primitive that a ray meets, as in `shaders/traverse/judge.wgsl`.
 
 use fearless_simd::{Level, dispatch, prelude::*};
-use glam::{Vec2, Vec3};
+use glam::Vec2;
 
+use super::Verdict;
 use super::intersect::TriangleHit;
-use super::ray::{RayProbe, object_ray};
+use super::met::Met;
+use super::ray::RayProbe;
 use super::walk::BoxTest;
-use super::{Candidate, Verdict};
-use crate::format::{Ids, InstanceRecord, Reader, RowIndex};
-use crate::{Coverage, Hit, HitStatus, InstanceFlags, Ray, RayFlags, TraceOptions};
+use crate::format::{Ids, Reader, RowIndex};
+use crate::{Coverage, InstanceFlags, RayFlags, TraceOptions};
 
-/// A primitive that a ray has met, by where it was found. That may be a merged copy.
-#[derive(Clone, Copy)]
-pub(super) struct Met {
-    pub test: TriangleHit,
-    /// The instance that the ray was in.
-    pub entered: RowIndex,
-    pub record: RowIndex,
-    pub half: u8,
-    pub is_triangle: bool,
-}
-
-/// Takes a primitive, whether it is opaque, and the ray with the interval that is left.
-pub(super) type Judge<'r> = &'r mut dyn FnMut(&Met, bool, Ray) -> Verdict;
+/// Takes a primitive, whether it is opaque, and the ray as it stands.
+pub(super) type Judge<'r> = &'r mut dyn FnMut(&Met, bool, &RayProbe) -> Verdict;
 
 /// Who is asked about what.
 pub(super) enum Asks<'r> {
@@ -40,70 +30,6 @@ pub(super) struct Rules<'r> {
     asks: Asks<'r>,
     /// Whether a triangle without holes counts whatever else is known of it.
     is_plain: bool,
-}
-
-impl Met {
-    /// Its own instance, its record in that one's BLAS, and whether the copy is a mirror image.
-    #[inline(always)]
-    fn original<'a>(&self, reader: Reader<'a>) -> (&'a InstanceRecord, RowIndex, bool) {
-        match reader.ids(self.record).original() {
-            Some(original) => {
-                (reader.instance(original.instance), original.record, original.is_mirrored)
-            }
-            None => (reader.instance(self.entered), self.record, false),
-        }
-    }
-
-    #[inline(always)]
-    pub fn hit(&self, reader: Reader<'_>) -> Hit {
-        let (instance, record, is_mirrored) = self.original(reader);
-        let (primitive, info) = reader.ids(record).half(usize::from(self.half % 2));
-        let is_front = self.test.is_stored_front
-            ^ is_mirrored
-            ^ info.is_flipped()
-            ^ instance.flags().contains(InstanceFlags::TRIANGLE_FRONT_COUNTERCLOCKWISE);
-        let ([_, second, third], weights) =
-            (info.corners(), self.test.weights.extend(0.0).to_array());
-        Hit {
-            t: self.test.t,
-            u: weights[second],
-            v: weights[third],
-            instance: instance.index,
-            geometry: info.geometry(),
-            primitive,
-            front_face: (is_front & self.is_triangle).into(),
-            status: if self.is_triangle { HitStatus::Triangle } else { HitStatus::Procedural }
-                as u32,
-            iterations: 0,
-        }
-    }
-
-    /// The unit normal of a triangle's front, in the world.
-    pub fn normal(&self, reader: Reader<'_>) -> Vec3 {
-        let (instance, record, _) = self.original(reader);
-        let (stored, half) = (reader.corners(record), usize::from(self.half % 2));
-        let [a, b, c] = [stored[0], stored[1], stored[2 + half]].map(|corner| corner.as_dvec3());
-        let area = (b - a).cross(c - a)
-            * if reader.ids(record).half(half).1.is_flipped() { -1.0 } else { 1.0 };
-        let [x, y, z] = instance.to_object.map(|row| Vec3::from_slice(&row).as_dvec3());
-        (x * area.x + y * area.y + z * area.z).normalize_or_zero().as_vec3()
-    }
-
-    pub fn candidate<'a>(&self, reader: Reader<'a>, is_opaque: bool, ray: Ray) -> Candidate<'a> {
-        let (hit, (instance, record, _)) = (self.hit(reader), self.original(reader));
-        let stored = self.is_triangle.then(|| reader.halves(record)[usize::from(self.half)]);
-        Candidate {
-            hit,
-            is_opaque,
-            user_data: reader.user_data(instance.user_data_row, hit.geometry),
-            world_ray: ray,
-            object_ray: object_ray(instance, ray),
-            object_positions: stored.map_or([Vec3::ZERO; 3], |stored| {
-                stored.info.corners().map(|corner| stored.corners[corner])
-            }),
-            instance,
-        }
-    }
 }
 
 impl<'r> Rules<'r> {
@@ -146,14 +72,13 @@ impl<'r> Rules<'r> {
             Asks::Nobody => Verdict::Accept,
             Asks::Doubtful(_) if is_settled => Verdict::Accept,
             _ if !is_opaque && !owns(reader, met.record, probe) => Verdict::Ignore,
-            Asks::Doubtful(judge) | Asks::All(judge) => judge(met, is_opaque, probe.ray),
+            Asks::Doubtful(judge) | Asks::All(judge) => judge(met, is_opaque, probe),
         }
     }
 
     /// Whether the primitive is opaque where it was met; none if it is masked, culled or clear there.
     pub fn opacity(&self, met: &Met) -> Option<bool> {
-        let copied = self.reader.ids(met.record).original();
-        if copied.is_some_and(|original| original.mask & self.options.mask == 0) {
+        if !met.fits(self.reader, self.options.mask) {
             return None;
         }
         let (hit, (instance, record, _)) = (met.hit(self.reader), met.original(self.reader));

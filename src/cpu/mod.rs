@@ -1,14 +1,20 @@
 //! A tracer that runs on the host, over the same bytes as the shaders and by the same rules.
 
+mod closest;
 pub(crate) mod intersect;
 mod judge;
+mod met;
+mod overlap;
 mod ray;
 mod rays;
+mod region;
 mod stack;
 mod surface;
+mod triangle;
 mod walk;
 
 use glam::Vec3;
+pub use overlap::Overlaps;
 pub use surface::Surface;
 
 use crate::format::{InstanceRecord, Link, Reader};
@@ -32,6 +38,21 @@ pub struct Candidate<'a> {
     pub object_positions: [Vec3; 3],
     /// The instance's id, flags and transforms.
     pub instance: &'a InstanceRecord,
+}
+
+/// A primitive that a point or a region has met.
+#[derive(Clone, Copy, Debug)]
+pub struct PrimitiveRef<'a> {
+    /// Its instance's index, id and transforms.
+    pub instance: &'a InstanceRecord,
+    /// The geometry's position in its BLAS.
+    pub geometry: u32,
+    /// Its position in its geometry.
+    pub primitive: u32,
+    /// The value that its geometry was built with.
+    pub user_data: u32,
+    /// A triangle's vertices in the instance's space, in the order in which they were given. A procedural primitive has none.
+    pub object_positions: Option<[Vec3; 3]>,
 }
 
 /// What to do about a [`Candidate`]. A verdict that does not fit it, or whose t is outside the
@@ -60,7 +81,7 @@ pub struct Step<'a> {
     pub instance: Option<&'a InstanceRecord>,
 }
 
-/// Traces rays through one TLAS. It is cheap to copy and to share between threads.
+/// Answers rays, points and regions in one TLAS. It is cheap to copy and to share between threads.
 #[derive(Clone, Copy)]
 pub struct Tracer<'a> {
     pub(crate) reader: Reader<'a>,
@@ -98,7 +119,12 @@ impl<'a> Tracer<'a> {
         self.unseen_count
     }
 
-    /// The root for a search that starts at `origin`.
+    /// The root of a tree that opens no instance.
+    fn whole_root(&self) -> Link {
+        self.far.map_or(self.root, |(_, root)| root)
+    }
+
+    /// The root for a ray that starts at `origin`.
     #[inline(always)]
     fn root_from(&self, origin: Vec3) -> Link {
         let far = self.far.filter(|&(within, _)| origin.abs().max_element() > within);

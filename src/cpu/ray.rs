@@ -4,8 +4,9 @@ use fearless_simd::prelude::*;
 use glam::{Vec3, Vec4};
 
 use super::Verdict;
-use super::intersect::{BOX_SLACK, LocalRay, TriangleHit};
-use super::judge::{Met, Rules};
+use super::intersect::{BOX_SLACK, LocalRay};
+use super::judge::Rules;
+use super::met::Met;
 use super::walk::{BoxTest, Probe, Progress};
 use crate::format::{InstanceRecord, Link, Reader, RowIndex};
 use crate::limits::MIN_OBJECT_DIRECTION;
@@ -141,8 +142,7 @@ impl Probe for RayProbe {
         if rules.has(RayFlags::SKIP_PROCEDURAL_PRIMITIVES) {
             return Progress::Same;
         }
-        let test = TriangleHit { t: f32::INFINITY, ..TriangleHit::default() };
-        self.offer(rules, Met { test, entered: self.instance, record, half: 0, is_triangle: false })
+        self.offer(rules, Met::at(self.instance, record, None))
     }
 
     #[inline(always)]

@@ -3,8 +3,10 @@
 use fearless_simd::{Level, Simd, dispatch};
 use glam::Vec3;
 
-use super::judge::{Asks, Met, Rules};
+use super::judge::{Asks, Rules};
+use super::met::Met;
 use super::ray::RayProbe;
+use super::stack::Stack;
 use super::walk::{Cursor, IN_FLIGHT, Order, Walk};
 use super::{Candidate, Step, Tracer, Verdict};
 use crate::format::{Kind, Link};
@@ -96,11 +98,12 @@ impl<'a> Tracer<'a> {
         mut is_solid: impl FnMut(&Candidate<'a>) -> bool,
     ) {
         hits.fill(Hit::MISS);
-        let result = self.each_triangle(ray, options, &mut |met, is_opaque, ray| {
+        let result = self.each_triangle(ray, options, &mut |met, is_opaque, probe| {
             let hit = met.hit(self.reader);
             let place = hits.partition_point(|other| other.rank() < hit.rank());
             let is_new = place < hits.len() && hits.iter().all(|other| other.name() != hit.name());
-            if is_new && (is_opaque || is_solid(&met.candidate(self.reader, is_opaque, ray))) {
+            if is_new && (is_opaque || is_solid(&met.candidate(self.reader, is_opaque, probe.ray)))
+            {
                 hits[place..].rotate_right(1);
                 hits[place] = hit;
             }
@@ -134,10 +137,10 @@ impl<'a> Tracer<'a> {
         &self,
         ray: Ray,
         options: TraceOptions,
-        judge: &mut dyn FnMut(&Met, bool, Ray) -> Verdict,
+        judge: &mut dyn FnMut(&Met, bool, &RayProbe) -> Verdict,
     ) -> Hit {
-        let judge = &mut |met: &Met, is_opaque, ray| match met.is_triangle {
-            true => judge(met, is_opaque, ray),
+        let judge = &mut |met: &Met, is_opaque, probe: &RayProbe| match met.is_triangle {
+            true => judge(met, is_opaque, probe),
             false => Verdict::Ignore,
         };
         self.search(&ray, &mut Rules::new(self.reader, options, Asks::All(judge)), None, &mut None)
@@ -150,8 +153,9 @@ impl<'a> Tracer<'a> {
         judge: &mut dyn FnMut(&Candidate<'a>) -> Verdict,
         observe: Option<&mut dyn FnMut(Step<'a>)>,
     ) -> (Hit, Option<Candidate<'a>>) {
-        let judge =
-            &mut |met: &Met, is_opaque, ray| judge(&met.candidate(self.reader, is_opaque, ray));
+        let judge = &mut |met: &Met, is_opaque, probe: &RayProbe| {
+            judge(&met.candidate(self.reader, is_opaque, probe.ray))
+        };
         let (mut rules, mut committed) =
             (Rules::new(self.reader, options, Asks::Doubtful(judge)), None);
         let hit = self.search(&ray, &mut rules, observe, &mut committed);
@@ -169,7 +173,7 @@ impl<'a> Tracer<'a> {
         )
     }
 
-    fn search(
+    pub(super) fn search(
         &self,
         ray: &Ray,
         rules: &mut Rules<'_>,
@@ -211,15 +215,17 @@ impl<'a> Tracer<'a> {
             }
             may_step
         };
-        let ((steps, has_finished), mut probe) = dispatch!(Level::baseline(), simd => {
-            let (mut probe, root) = self.start(simd, ray, options.flags.is_legal());
-            (Walk::new(simd, self.reader, order).run_watched(&mut probe, rules, root, may_step), probe)
+        let mut at = Cursor::at(Link::NOTHING);
+        let (has_finished, mut probe) = dispatch!(Level::baseline(), simd => {
+            let mut probe;
+            (probe, at.link) = self.start(simd, ray, options.flags.is_legal());
+            (Walk::new(simd, self.reader, order).run_watched(&mut probe, rules, (&mut at, &mut Stack::new()), may_step), probe)
         });
         if !has_finished {
             probe.status = HitStatus::CutShort;
         }
         *committed = probe.committed;
-        probe.result(self.reader, steps)
+        probe.result(self.reader, at.steps)
     }
 }
 
@@ -232,7 +238,7 @@ fn order(options: TraceOptions) -> Order {
 }
 
 impl Hit {
-    fn name(&self) -> [u32; 3] {
+    pub(super) fn name(&self) -> [u32; 3] {
         [self.instance, self.geometry, self.primitive]
     }
 

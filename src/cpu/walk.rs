@@ -276,20 +276,20 @@ impl<'a, S: Simd> Walk<'a, S> {
         }
     }
 
-    /// As [`run`](Self::run), for as long as `may_step` agrees. Also gives whether the search finished.
+    /// As [`run`](Self::run), for as long as `may_step` agrees. Gives whether the search finished;
+    /// if not, it can go on later.
     #[inline(always)]
     pub fn run_watched<P: Probe>(
         self,
         probe: &mut P,
         rules: &mut P::Rules<'_>,
-        root: Link,
+        (at, stack): (&mut Cursor, &mut Stack),
         mut may_step: impl FnMut(&P, &Cursor) -> bool,
-    ) -> (u32, bool) {
-        let (at, stack) = (&mut Cursor::at(root), &mut Stack::new());
+    ) -> bool {
         loop {
             let is_step = at.is_at_node() || !(at.link.is_node() || at.link == Link::NOTHING);
             if is_step && !may_step(probe, at) {
-                return (at.steps, false);
+                return false;
             }
             if at.is_at_node() {
                 let (node, met, mut keys) = self.test_node(&probe.box_test(self.simd), at);
@@ -308,7 +308,7 @@ impl<'a, S: Simd> Walk<'a, S> {
                 Self::heed(probe.meet_triangles(self.simd, rules, record, halves), at, stack);
                 Self::leave_record(at, stack);
             } else if !self.visit_other(probe, rules, at, stack) {
-                return (at.steps, true);
+                return true;
             }
         }
     }

@@ -29,6 +29,9 @@ impl Directory {
     /// rows of the root, of the user data and of the trimmed tree's root, with the id second.
     pub const BLASES: RowIndex = RowIndex(RowIndex::MARKS.0 + 1);
 
+    /// The row whose first word is 1 if some BLAS may hold copies of a triangle that no ring joins.
+    pub const REPEATS: RowIndex = RowIndex(RowIndex::MARKS.0 + 2);
+
     /// Its one entry is row 0, which is vacant.
     pub const EMPTY: Self = Self { tag: Self::TAG, start: RowIndex::ZERO, mask: 0, last_id: 0 };
 
@@ -52,6 +55,11 @@ impl RowIndex {
 impl Reader<'_> {
     pub(crate) fn directory(self, row: RowIndex) -> Directory {
         *self.at(row)
+    }
+
+    /// Whether a search may meet a triangle twice, even if it heeds the rings.
+    pub(crate) fn may_repeat(self) -> bool {
+        self.rows()[Directory::REPEATS.index()][0] != 0
     }
 
     /// Where the header of the TLAS with this id is, if there is one.

@@ -83,6 +83,13 @@ pub enum HitStatus {
     CutShort = 4,
 }
 
+impl HitStatus {
+    pub(crate) fn of(number: u32) -> Self {
+        use HitStatus::*;
+        [Miss, Triangle, Procedural, Invalid].get(number as usize).copied().unwrap_or(CutShort)
+    }
+}
+
 /// The result of one trace. It has the layout of WGSL's `XrqHit`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -124,8 +131,7 @@ impl Hit {
 
     /// How the trace ended.
     pub fn status(&self) -> HitStatus {
-        use HitStatus::*;
-        [Miss, Triangle, Procedural, Invalid].get(self.status as usize).copied().unwrap_or(CutShort)
+        HitStatus::of(self.status)
     }
 
     /// Whether something was hit.

@@ -23,11 +23,11 @@ pub use error::{Cause, ImportError};
 use file::Fetch;
 pub use options::ImportOptions;
 
-/// Rays from, and hits to, numpy's `.npy` and `.npz` files and CSV.
+/// Rays and points from, and their answers to, numpy's `.npy` and `.npz` files and CSV.
 pub mod npy {
     #[cfg(not(target_family = "wasm"))]
-    pub use super::arrays::HitWriter;
-    pub use super::arrays::RayReader;
+    pub use super::arrays::{ClosestRecord, ClosestWriter, HitWriter};
+    pub use super::arrays::{PointReader, RayReader};
 }
 
 /// Reads a `.gltf`, `.glb`, `.obj`, `.stl` or `.ply` file. The extension, in any letter case,

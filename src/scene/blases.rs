@@ -6,7 +6,7 @@ use super::store::Tenant;
 use super::tlas::Home;
 use super::{BlasHandle, Cost, HostScene, SceneError, TlasUpdate, next_serial};
 use crate::build::{Moved, Refit};
-use crate::format::{Images, Kind, Link, Parts, Reader, RowIndex, RowSpan, Transforms};
+use crate::format::{Directory, Images, Kind, Link, Parts, Reader, RowIndex, RowSpan, Transforms};
 use crate::{Aabb, Blas, Boxes, Positions};
 
 /// Which side holds a BLAS's current bytes.
@@ -105,6 +105,9 @@ impl HostScene {
             decay,
         };
         entry.list(handle, &self.blas_ids, store);
+        if parts.offline {
+            store.update(Directory::REPEATS, &[1u32, 0, 0, 0]);
+        }
         Ok((handle, self.blases.entry(handle).or_insert(entry)))
     }
 
@@ -114,6 +117,9 @@ impl HostScene {
             return Err(SceneError::BlasInUse { instances });
         }
         let entry = self.blases.remove(&blas).ok_or(SceneError::StaleBlas)?;
+        if entry.parts.offline && !self.has_offline_blas() {
+            self.store.update(Directory::REPEATS, &[0u32; 4]);
+        }
         self.images.remove(entry.images.values(), &mut self.store);
         self.blas_ids.release(blas.id(), &mut self.store);
         self.store.free(entry.rows);

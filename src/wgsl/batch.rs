@@ -2,7 +2,8 @@
 
 use super::header::files;
 use super::{
-    Backend, Hooks, QueryConfig, Shader, ShaderConfig, ShaderError, Variant, check_name, compose,
+    Backend, Hooks, PointConfig, QueryConfig, Shader, ShaderConfig, ShaderError, Variant,
+    check_name, compose,
 };
 use crate::RayFlags;
 use crate::limits::MAX_HITS_PER_RAY;
@@ -72,7 +73,7 @@ impl BatchConfig {
     }
 
     /// The kernel for a caller's buffers of rays and hits, or for `packed` ones.
-    pub(crate) fn compose_for(
+    fn compose_for(
         &self,
         device: ShaderConfig,
         packed: Option<Packed>,
@@ -104,8 +105,13 @@ impl BatchConfig {
             false => files!("kernels/batch_no_steps"),
         };
         let buffers = match packed {
-            Some(_) => files!("kernels/batch", "kernels/batch_packed", "kernels/batch_tally"),
-            None => files!("kernels/batch", "kernels/batch_plain"),
+            Some(_) => files!(
+                "kernels/batch",
+                "kernels/batch_together",
+                "kernels/batch_packed",
+                "kernels/batch_tally"
+            ),
+            None => files!("kernels/batch", "kernels/batch_together", "kernels/batch_plain"),
         };
         let source = format!(
             "{wgsl}\n{buffers}\n{kernel}\n{steps}\n\
@@ -137,6 +143,36 @@ impl BatchConfig {
     }
 }
 
+/// The kernels for batches that cross the bus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kernel {
+    Rays(Packed),
+    Points { finds_closest: bool, finds_side: bool },
+}
+
+impl Kernel {
+    pub fn compose(
+        self,
+        config: &BatchConfig,
+        device: ShaderConfig,
+    ) -> Result<Shader, ShaderError> {
+        let (finds_closest, finds_side) = match self {
+            Self::Rays(packed) => return config.compose_for(device, Some(packed)),
+            Self::Points { finds_closest, finds_side } => (finds_closest, finds_side),
+        };
+        let source = format!(
+            "{}\nconst XRQ_I_BATCH_FINDS_CLOSEST = {finds_closest};\nconst XRQ_I_BATCH_FINDS_SIDE = {finds_side};\n",
+            files!("kernels/batch", "kernels/batch_tally", "kernels/points"),
+        );
+        let points = PointConfig {
+            stack_size: config.stack_size,
+            is_included: true,
+            ..PointConfig::default()
+        };
+        compose(&ShaderConfig { queries: Vec::new(), points, ..device }, &source)
+    }
+}
+
 /// What `few_hits.wgsl` does for each of `count` places.
 fn unrolled(count: u32) -> String {
     let each = |line: fn(u32) -> String| (0..count).map(line).collect::<String>();
@@ -144,11 +180,11 @@ fn unrolled(count: u32) -> String {
         "const XRQ_I_BATCH_HITS = {count}u;\n\
          fn xrq_i_few_empty() -> XrqI_BatchState {{ return XrqI_BatchState(array({})); }}\n\
          fn xrq_i_few_insert(q: ptr<function, XboxRayQuery>, list: ptr<function, XrqI_BatchState>, moving: ptr<function, XrqI_Entry>) {{\n{}}}\n\
-         fn xrq_i_few_store(q: ptr<function, XboxRayQuery>, first: u32, list: XrqI_BatchState) {{\n{}}}\n",
+         fn xrq_i_few_store(q: ptr<function, XboxRayQuery>, index: u32, list: XrqI_BatchState) {{\n{}}}\n",
         "XRQ_I_NO_ENTRY, ".repeat(count as usize),
         each(|i| format!(
             "    list.entries[{i}] = xrq_i_few_order(q, list.entries[{i}], moving);\n"
         )),
-        each(|i| format!("    xrq_i_few_answer(q, first + {i}u, list.entries[{i}]);\n")),
+        each(|i| format!("    xrq_i_few_answer(q, index, {i}u, list.entries[{i}]);\n")),
     )
 }

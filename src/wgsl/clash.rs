@@ -40,6 +40,7 @@ pub(super) fn find(
             needed.remove(name.as_str());
         }
     }
+    config.points.procedural.iter().for_each(|hook| _ = needed.remove(hook.as_str()));
     let (at, name) = declarations(source).into_iter().find(|(_, name)| needed.contains(name))?;
     let line = naga::Span::from(at..at).location(source).line_number;
     Some(ShaderError::Clash { name: name.to_owned(), line })

@@ -131,6 +131,20 @@ impl QueryConfig {
     }
 }
 
+/// How a shader's closest points, inside tests and overlaps search. `compose` adds their code only if the shader calls them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PointConfig {
+    /// As [`QueryConfig::stack_size`].
+    pub stack_size: Option<u32>,
+    /// Where the stack is kept. It is shared with the rays that keep theirs there.
+    pub storage: StackStorage,
+    /// The name of a `fn(primitive: XrqPrimitive, point: vec3f) -> XrqProceduralPoint` that gives the
+    /// closest point of a procedural primitive. Without it, closest points pass over those.
+    pub procedural: Option<String>,
+    /// Whether the code is added even if no call is seen. Set it for [`header`](super::header), which sees none.
+    pub is_included: bool,
+}
+
 /// The compiler that a shader is written for. They differ in what they refuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
@@ -162,6 +176,8 @@ pub struct ShaderConfig {
     pub binding: u32,
     /// The configurations that the shader uses. There is one by default, named `xrq`.
     pub queries: Vec<QueryConfig>,
+    /// The same for queries about points.
+    pub points: PointConfig,
     /// The most invocations in a workgroup that traces. It is read from the entry points, and only
     /// needed if their sizes are overrides.
     pub workgroup_size: Option<u32>,
@@ -188,6 +204,7 @@ impl Default for ShaderConfig {
             group: 0,
             binding: 0,
             queries: vec![QueryConfig::default()],
+            points: PointConfig::default(),
             workgroup_size: None,
             workgroup_storage_bytes: DEFAULT_WORKGROUP_BYTES,
             backend: Backend::Software,

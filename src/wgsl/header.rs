@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::template::fill;
-use super::{Backend, QueryConfig, ShaderConfig, StackStorage, Variant, hardware, stack};
+use super::{Backend, QueryConfig, ShaderConfig, StackStorage, Variant, hardware, points, stack};
 use crate::RayFlags;
 
 macro_rules! files {
@@ -21,6 +21,7 @@ const SHARED: &str = files!(
     "query/hit",
     "query/getters",
     "query/result",
+    "query/once",
     "intersect/ray",
     "intersect/box",
     "intersect/triangle",
@@ -119,8 +120,10 @@ pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
         None => files!("capture/off").to_owned(),
     };
     let probe = uses.reads_depth.then(depth_probe);
+    let of_points = points::queries(&config.points);
     let depth = |storage| {
-        config.queries.iter().chain(&probe).filter(|q| q.storage == storage).map(stack::words).max()
+        let all = config.queries.iter().chain(&probe).chain(of_points.iter().flatten());
+        all.filter(|q| q.storage == storage).map(stack::words).max()
     };
     if let Some(depth) = depth(StackStorage::Workgroup) {
         let stride = config.workgroup_size.unwrap_or(1);
@@ -140,6 +143,7 @@ pub(super) fn write(config: &ShaderConfig, uses: Uses) -> String {
         }
         None => text += files!("helpers/no_depth_probe"),
     }
+    text.extend(of_points.map(|queries| points::write(config, &queries, config.queries.len() + 2)));
     let start = (config.backend == Backend::Hardware).then(|| hardware::start_of_search(config));
     if start.is_some() {
         text += &hardware::shared(config, uses.shortens_intervals);
@@ -160,15 +164,42 @@ fn depth_probe() -> QueryConfig {
     }
 }
 
-/// The functions of one query: its files with the placeholders renamed, and the glue to its hooks.
-fn instantiate(query: &QueryConfig, number: usize, hardware_start: Option<&str>) -> String {
-    let QueryConfig { name, flags, variant, hooks, .. } = query;
+/// The walk and the stack for a query of the type `search`, with the `steps` that they call.
+pub(super) fn walk_of(
+    query: &QueryConfig,
+    search: &str,
+    steps: &str,
+    hardware_start: &str,
+) -> String {
+    let name = &query.name;
     let storage = match query.storage {
         StackStorage::Private => "xrq_i_private_",
         _ => "xrq_i_workgroup_",
     };
-    let files = [
-        files!("query/trace", "traverse/walk", "traverse/judge", "stack/entries"),
+    let overflow = match query.variant {
+        Variant::LongStack => files!("stack/long"),
+        _ => files!("stack/short"),
+    };
+    let values = [
+        ("QUERY_", &*format!("{name}_")),
+        ("STORAGE_", storage),
+        ("SEARCH_TYPE", search),
+        ("INITIALIZE_SEARCH", hardware_start),
+    ];
+    let (depth, turns) = (stack::words(query), stack::node_turns(query));
+    fill(&[steps, files!("traverse/walk", "stack/entries"), overflow].concat(), &values)
+        + &format!("\nconst {name}_I_DEPTH = {depth}u;\nconst {name}_I_NODE_TURNS = {turns}u;\n")
+}
+
+/// The functions of one configuration of rays: its files with the placeholders renamed, and the glue to its hooks.
+pub(super) fn instantiate(
+    query: &QueryConfig,
+    number: usize,
+    hardware_start: Option<&str>,
+) -> String {
+    let QueryConfig { name, flags, hooks, .. } = query;
+    let steps = [
+        files!("query/trace", "traverse/ray", "traverse/judge"),
         match hardware_start {
             Some(_) => files!("traverse/hardware"),
             None => files!("traverse/software"),
@@ -177,29 +208,16 @@ fn instantiate(query: &QueryConfig, number: usize, hardware_start: Option<&str>)
             Some(_) => files!("query/proceed_with_state"),
             None => files!("query/proceed"),
         },
-        match variant {
-            Variant::LongStack => files!("stack/long"),
-            _ => files!("stack/short"),
-        },
     ];
-    let values = [
-        ("QUERY_", &*format!("{name}_")),
-        ("STORAGE_", storage),
-        ("INITIALIZE_SEARCH", hardware_start.unwrap_or_default()),
-    ];
-    let mut text = fill(&files.concat(), &values);
+    let mut text =
+        walk_of(query, "XboxRayQuery", &steps.concat(), hardware_start.unwrap_or_default());
 
     let excluded = RayFlags::EXCLUSIVE.into_iter().filter(|set| set.intersects(*flags));
     let possible = RayFlags::all() - excluded.collect();
     text += &format!(
-        "\nconst {name}_I_FLAGS = {:#x}u;\nconst {name}_I_POSSIBLE_FLAGS = {:#x}u;\nconst {name}_I_DEPTH = {}u;\n",
+        "const {name}_I_FLAGS = {:#x}u;\nconst {name}_I_POSSIBLE_FLAGS = {:#x}u;\nconst {name}_I_NUMBER = {number}u;\n",
         flags.bits(),
         possible.bits(),
-        stack::words(query),
-    );
-    text += &format!(
-        "const {name}_I_NUMBER = {number}u;\nconst {name}_I_NODE_TURNS = {}u;\n",
-        stack::node_turns(query)
     );
     text += &format!("const {name}_I_MAY_PAUSE = {};\n", query.may_pause());
     if let Some(state) = &hooks.state {

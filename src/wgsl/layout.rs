@@ -50,6 +50,7 @@ fn constants() -> Result<String, std::fmt::Error> {
         ("TLAS_DIRECTORY", Directory::TLASES.0),
         ("TLAS_ROWS", Directory::TLAS_ROWS),
         ("BLAS_DIRECTORY", Directory::BLASES.0),
+        ("REPEATS", Directory::REPEATS.0),
         ("ROW_MASK", Link::ROW_MASK),
         ("KIND_TLAS_NODE", Link::KIND_TLAS_NODE),
         ("KIND_INSTANCE", Link::KIND_INSTANCE),

@@ -10,13 +10,16 @@ mod header;
 mod layout;
 pub(crate) mod needs;
 pub(crate) mod pipeline;
+mod points;
 mod reflect;
 mod stack;
 mod template;
 mod tokens;
 pub(crate) mod update;
 
-pub use config::{Backend, Hooks, QueryConfig, ShaderConfig, StackStorage, Target, Variant};
+pub use config::{
+    Backend, Hooks, PointConfig, QueryConfig, ShaderConfig, StackStorage, Target, Variant,
+};
 pub use error::ShaderError;
 use header::Uses;
 use needs::Needs;
@@ -45,24 +48,13 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
     let source = source.trim_start_matches('\u{feff}');
     let (mut config, mut warnings) = (checked(config)?, Vec::new());
 
-    // A draft with the smallest stacks and no optional part shows what each entry point calls.
-    let mut draft = config.clone().with_backend(Backend::Software);
-    for query in &mut draft.queries {
-        (query.storage, query.stack_size) = (StackStorage::Private, Some(1));
-    }
-    let draft_header = header::write(&draft, Uses::default());
-    let draft = format!("{source}\n{draft_header}");
-    let blame = |error| {
-        unfinished(source)
-            .or_else(|| clash::find(source, &draft_header, &config, true))
-            .unwrap_or_else(|| blame_hook(&config, error))
-    };
-    let module = reflect::parse(&draft, source.len()).map_err(blame)?;
-    let entries = reflect::entries(&module, &draft, source.len()).map_err(blame)?;
-    if config.target == Target::Native {
-        reflect::check_pointers(&module, &draft, source.len())?;
-    }
-
+    // The code for points is left out if the shader can do without it.
+    let (module, entries) = draft(&config, source).or_else(|error| {
+        match std::mem::replace(&mut config.points.is_included, true) {
+            true => Err(error),
+            false => draft(&config, source),
+        }
+    })?;
     let uses = Uses::of(&reflect::reachable(&module, source.len()));
     warnings.extend(hardware::settle(&mut config, uses.counts_iterations)?);
     stack::settle(&mut config, &entries)?;
@@ -78,6 +70,31 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
     let needs_zeroing = entries.iter().any(|entry| entry.workgroup_bytes != Some(0));
     let groups = entries.into_iter().flat_map(|entry| entry.groups).collect();
     Ok(Shader { source, config, warnings, groups, needs, needs_zeroing })
+}
+
+/// The checked shader with the smallest stacks and no optional part, which shows what each entry point calls.
+fn draft(
+    config: &ShaderConfig,
+    source: &str,
+) -> Result<(naga::Module, Vec<reflect::Entry>), ShaderError> {
+    let mut small = config.clone().with_backend(Backend::Software);
+    (small.points.storage, small.points.stack_size) = (StackStorage::Private, Some(1));
+    for query in &mut small.queries {
+        (query.storage, query.stack_size) = (StackStorage::Private, Some(1));
+    }
+    let header = header::write(&small, Uses::default());
+    let text = format!("{source}\n{header}");
+    let blame = |error| {
+        unfinished(source)
+            .or_else(|| clash::find(source, &header, config, true))
+            .unwrap_or_else(|| blame_hook(config, error))
+    };
+    let module = reflect::parse(&text, source.len()).map_err(blame)?;
+    let entries = reflect::entries(&module, &text, source.len()).map_err(blame)?;
+    if config.target == Target::Native {
+        reflect::check_pointers(&module, &text, source.len())?;
+    }
+    Ok((module, entries))
 }
 
 /// The header alone, for a caller that joins its own shaders. It may go before or after their text,
@@ -96,6 +113,12 @@ pub fn header(config: &ShaderConfig, counts_iterations: bool) -> Result<Shader, 
             return Err(ShaderError::UnknownWorkgroupSize { query: query.name.clone() });
         }
         query.storage = StackStorage::Private;
+    }
+    if config.workgroup_size.is_none() {
+        if config.points.storage == StackStorage::Workgroup {
+            return Err(ShaderError::UnknownWorkgroupSize { query: stack::POINTS.to_owned() });
+        }
+        config.points.storage = StackStorage::Private;
     }
     stack::settle(&mut config, &[])?;
     let source = format!("{}{}", directives(&config), header::write(&config, uses));
@@ -152,6 +175,12 @@ fn checked(config: &ShaderConfig) -> Result<ShaderConfig, ShaderError> {
     if config.capture == Some(config.group) {
         return Err(ShaderError::CaptureGroup { group: config.group });
     }
+    config.points.procedural.iter().try_for_each(|hook| check_name("a hook", hook))?;
+    if let Some(size) =
+        config.points.stack_size.filter(|size| !(1..=MAX_STACK_ENTRIES).contains(size))
+    {
+        return Err(ShaderError::StackSize { query: stack::POINTS.to_owned(), size });
+    }
     for (index, query) in config.queries.iter().enumerate() {
         let QueryConfig { name, flags, variant, stack_size, hooks, .. } = query;
         check_name("a query", name)?;
@@ -187,6 +216,13 @@ fn check_name(role: &'static str, name: &str) -> Result<(), ShaderError> {
 /// An error in the generated call to a hook means that the hook is missing or has the wrong shape.
 fn blame_hook(config: &ShaderConfig, error: ShaderError) -> ShaderError {
     let ShaderError::Wgsl { report, .. } = &error else { return error };
+    if let Some(function) =
+        config.points.procedural.clone().filter(|_| report.contains("fn xrq_i_procedural_point("))
+    {
+        let signature =
+            format!("fn {function}(primitive: XrqPrimitive, point: vec3f) -> XrqProceduralPoint");
+        return ShaderError::Hook { query: stack::POINTS.to_owned(), function, signature };
+    }
     for QueryConfig { name, hooks, .. } in &config.queries {
         for (role, hook) in [("any_hit", &hooks.any_hit), ("intersection", &hooks.intersection)] {
             if let Some(function) =

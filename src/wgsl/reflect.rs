@@ -145,7 +145,10 @@ pub(super) fn check_pointers(
         collect_calls(module, &callee.body, &mut called);
         let takes_query = callee.arguments.iter().any(|a| match module.types[a.ty].inner {
             TypeInner::Pointer { base, .. } => {
-                module.types[base].name.as_deref() == Some("XboxRayQuery")
+                matches!(
+                    module.types[base].name.as_deref(),
+                    Some("XboxRayQuery" | "XrqOverlapQuery")
+                )
             }
             _ => false,
         });

@@ -1,9 +1,12 @@
 //! Settles where each query's stack lives and how deep it is, from the entry points that use it.
 
 use super::reflect::Entry;
-use super::{QueryConfig, ShaderConfig, ShaderError, StackStorage, Variant};
+use super::{PointConfig, QueryConfig, ShaderConfig, ShaderError, StackStorage, Variant, points};
 use crate::RayFlags;
 use crate::limits::LONG_STACK_ENTRIES;
+
+/// What errors call the configuration of point queries. No query can have this name.
+pub(super) const POINTS: &str = "(points)";
 
 /// A level of the tree takes at most one entry, so few rays need more than this. More would cost occupancy.
 const DEFAULT_ENTRIES: u32 = 12;
@@ -36,6 +39,22 @@ pub(super) fn words(query: &QueryConfig) -> u32 {
 /// Gives every query of `config` a storage other than `Auto` and a stack size, and `config` the
 /// workgroup size that the shared stack is laid out for.
 pub(super) fn settle(config: &mut ShaderConfig, entries: &[Entry]) -> Result<(), ShaderError> {
+    // The walks of point queries have one configuration, so they are settled as one.
+    let (storage, stack_size) = (config.points.storage, config.points.stack_size);
+    let points = config.points.is_included.then(|| QueryConfig {
+        storage,
+        stack_size,
+        ..QueryConfig::named(POINTS)
+    });
+    config.queries.extend(points);
+    settle_queries(config, entries)?;
+    if let Some(points) = config.queries.pop_if(|query| query.name == POINTS) {
+        (config.points.storage, config.points.stack_size) = (points.storage, points.stack_size);
+    }
+    Ok(())
+}
+
+fn settle_queries(config: &mut ShaderConfig, entries: &[Entry]) -> Result<(), ShaderError> {
     let mut stride = config.workgroup_size.unwrap_or(1).max(1);
     let mut free = config.workgroup_storage_bytes;
     for query in &mut config.queries {
@@ -103,5 +122,14 @@ fn users<'a>(
     entries: &'a [Entry],
     query: &QueryConfig,
 ) -> impl Iterator<Item = &'a Entry> + use<'a> {
-    entries.iter().filter(|entry| entry.traces_with(query)).collect::<Vec<_>>().into_iter()
+    let of_points = points::queries(&PointConfig {
+        is_included: query.name == POINTS,
+        ..PointConfig::default()
+    });
+    let walks = of_points.as_ref().map_or(std::slice::from_ref(query), |walks| walks);
+    entries
+        .iter()
+        .filter(|entry| walks.iter().any(|walk| entry.traces_with(walk)))
+        .collect::<Vec<_>>()
+        .into_iter()
 }

@@ -4,10 +4,11 @@
 //! placeholders in its names. All else that varies is a choice of files, or a constant.
 
 /// Every placeholder. One counts where it starts a word or follows another.
-pub(super) const PLACEHOLDERS: [&str; 15] = [
+pub(super) const PLACEHOLDERS: [&str; 16] = [
     // The header's.
     "QUERY_",
     "STORAGE_",
+    "SEARCH_TYPE",
     "xrq_WHICH_",
     "xrq_i_WHICH_",
     "WHICH",

@@ -14,6 +14,7 @@ mod harness;
 // It gives the driver instance flags, which wgpu 30 cannot.
 #[cfg(feature = "wgpu-31")]
 mod oracle;
+mod points;
 mod properties;
 mod real_scenes;
 mod rules;

@@ -29,6 +29,7 @@ mod merging;
 mod misuse;
 mod moving;
 mod opacity;
+mod point_arrays;
 mod ray_arrays;
 mod raycaster;
 mod recovery;

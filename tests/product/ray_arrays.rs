@@ -200,17 +200,24 @@ fn all_hits_are_listed_and_counted_once_on_edges_and_from_afar() {
 fn lists_of_split_triangles_agree_between_engines_and_with_the_nearest() {
     let rng = &mut Rng::with_seed(3);
     let rays = Vec::from_iter((0..2000).map(|_| Ray::new(point(rng), point(rng))));
-    let [mut cpu, mut gpu] = engines(&thicket(rng), TreeBuilder::Offline);
-    let expected = cpu.trace_all(&rays, &PLAIN).unwrap();
-    let found = gpu.trace_all(&rays, &PLAIN).unwrap();
-    assert!(found.starts == expected.starts && found.hits.len() > rays.len());
-    assert_same(&found.hits, &expected.hits);
-    for count in [4, 9] {
-        let mut nearest = vec![Hit::MISS; count * rays.len()];
-        gpu.trace_nearest(&rays, &PLAIN, count as u32, &mut nearest).unwrap();
-        let padded = (0..rays.len())
-            .flat_map(|ray| expected.of(ray).iter().copied().chain([Hit::MISS; 9]).take(count));
-        assert_same(&nearest, &Vec::from_iter(padded));
+    // A lone instance is not merged, so its tree is traced as it was built.
+    for (instances, builder) in
+        [(2, TreeBuilder::Offline), (1, TreeBuilder::Offline), (1, TreeBuilder::Runtime)]
+    {
+        let mut model = thicket(rng);
+        model.placements.truncate(instances);
+        let [mut cpu, mut gpu] = engines(&model, builder);
+        let expected = cpu.trace_all(&rays, &PLAIN).unwrap();
+        let found = gpu.trace_all(&rays, &PLAIN).unwrap();
+        assert!(found.starts == expected.starts && found.hits.len() > rays.len() / 2);
+        assert_same(&found.hits, &expected.hits);
+        for count in [4, 9] {
+            let mut nearest = vec![Hit::MISS; count * rays.len()];
+            gpu.trace_nearest(&rays, &PLAIN, count as u32, &mut nearest).unwrap();
+            let padded = (0..rays.len())
+                .flat_map(|ray| expected.of(ray).iter().copied().chain([Hit::MISS; 9]).take(count));
+            assert_same(&nearest, &Vec::from_iter(padded));
+        }
     }
 }
 

@@ -120,6 +120,14 @@ fn library_shaders(target: Target) -> Vec<(String, String)> {
         let source = header(&alone, true).unwrap().source().to_owned() + &caller(&plain, true);
         shaders.push((format!("header {variant:?}"), source));
     }
+    let points = "@compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {
+        xrq_begin(i);
+        var q: XrqOverlapQuery;
+        xrq_overlap_sphere(&q, 1u, 0xffu, vec3f(), xrq_signed_distance(1u, vec3f(), 1.0));
+        xrq_overlap_box(&q, 1u, 0xffu, vec3f(), vec3f());
+        while xrq_overlap_proceed(&q) { _ = xrq_overlap_primitive(&q); _ = xrq_overlap_positions(&q); }
+    }";
+    shaders.push(("points".to_owned(), composed(target, [], &[points])));
     shaders
 }
 

@@ -14,6 +14,7 @@ mod doctor;
 mod heat;
 mod inspect;
 mod load;
+mod nearest;
 mod options;
 mod overlap;
 mod progress;
@@ -38,6 +39,8 @@ enum Command {
     Render(render::Arguments),
     /// Trace the rays of an .npy, .npz or .csv file, writing one hit for each.
     Trace(trace::Arguments),
+    /// Find the point of a scene that is nearest to each point of an .npy, .npz or .csv file.
+    Nearest(nearest::Arguments),
     /// Measure rays per second, beside the driver's own ray tracing where there is one.
     Bench(bench::Arguments),
     /// Save a scene's built structures as an .xrq file.
@@ -52,10 +55,12 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let has_cpu_backend = matches!(command, Command::Render(_) | Command::Trace(_));
+    let has_cpu_backend =
+        matches!(command, Command::Render(_) | Command::Trace(_) | Command::Nearest(_));
     let result = match command {
         Command::Render(arguments) => render::run(&arguments),
         Command::Trace(arguments) => trace::run(&arguments),
+        Command::Nearest(arguments) => nearest::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Build(arguments) => build::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),

@@ -44,6 +44,9 @@ pub struct Arguments {
     /// The type of your hooks' state.
     #[arg(long, value_name = "TYPE")]
     state: Option<String>,
+    /// Include closest points, the inside test and overlaps. With SOURCE, they are included if it calls them.
+    #[arg(long)]
+    points: bool,
     /// Count iterations and honour their limit.
     #[arg(long)]
     iterations: bool,
@@ -82,6 +85,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let config = ShaderConfig {
         group: *group,
         binding: *binding,
+        points: xrq::PointConfig {
+            stack_size: query.stack_size,
+            storage: query.storage,
+            procedural: None,
+            is_included: arguments.points,
+        },
         queries: vec![query],
         workgroup_size: arguments.workgroup_size,
         capture: arguments.capture,

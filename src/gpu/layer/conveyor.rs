@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use rayon::prelude::*;
@@ -20,25 +20,25 @@ use crate::TraceError;
 /// The most hits in a chunk: enough to fill a large GPU.
 pub(crate) const CHUNK_HITS: usize = 1 << 18;
 
-/// How many chunks may wait on the GPU while the next is packed.
+/// How many chunks the GPU may have at once. It works on one while the host has the one before and the one after.
 const UNDER_WAY: usize = 2;
 
 /// The unit in which a chunk's input is written.
 pub(crate) const PAGE_WORDS: usize = 1024;
 type Page<'a> = WriteOnly<'a, [u8; 4 * PAGE_WORDS]>;
 
-/// A job, as the conveyor sees it.
-pub(crate) trait Cargo {
-    type Error: From<TraceError>;
+/// A job, as the conveyor sees it. One chunk is unpacked while a later one is packed.
+pub(crate) trait Cargo: Sync {
+    type Error: From<TraceError> + Send;
 
-    /// The next chunk, of about `most` queries or fewer.
-    fn plan(&mut self, most: usize) -> Option<Chunk>;
+    /// The chunk that starts with query `first`, and has no more than `most`; none past the last.
+    fn plan(&self, first: usize, most: usize) -> Option<Chunk>;
 
     /// Writes a chunk's input. It may lower the chunk's `input_words`.
-    fn pack(&mut self, chunk: &mut Chunk, input: Input<'_>);
+    fn pack(&self, chunk: &mut Chunk, input: Input<'_>);
 
     /// Takes a chunk's results. Chunks come in their order.
-    fn unpack(&mut self, chunk: &Chunk, output: &[u32], tally: &[u32]) -> Result<(), Self::Error>;
+    fn unpack(&self, chunk: &Chunk, output: &[u32], tally: &[u32]) -> Result<(), Self::Error>;
 }
 
 #[derive(Clone, Debug)]
@@ -119,21 +119,38 @@ impl Conveyor {
         &mut self,
         gpu: &Gpu,
         pace: &mut Pace,
-        cargo: &mut C,
+        cargo: &C,
         record: impl Fn(&mut wgpu::CommandEncoder, &Chunk, &Tray) -> Result<(), TraceError>,
     ) -> Result<(), C::Error> {
-        let (mut underway, mut since) = (VecDeque::new(), Instant::now());
+        let (mut underway, mut planned, mut since) =
+            (VecDeque::<Underway>::new(), 0, Instant::now());
         loop {
-            let next = cargo.plan(pace.size());
-            let is_last = next.is_none();
-            if let Some(chunk) = next {
-                underway.push_back(gpu.checked(|| self.submit(gpu, chunk, cargo, &record))?);
+            let next = cargo.plan(planned, pace.size());
+            let oldest = (next.is_none() || underway.len() == UNDER_WAY)
+                .then(|| underway.pop_front())
+                .flatten();
+            if let Some(oldest) = &oldest {
+                oldest.wait(gpu)?;
+                pace.note(
+                    oldest.chunk.queries.len(),
+                    std::mem::replace(&mut since, Instant::now()).elapsed(),
+                );
             }
-            if is_last || underway.len() > UNDER_WAY {
-                let Some(oldest) = underway.pop_front() else { return Ok(()) };
-                let count = oldest.chunk.queries.len();
-                self.spare.push(oldest.finish(gpu, cargo)?);
-                pace.note(count, std::mem::replace(&mut since, Instant::now()).elapsed());
+            let unpack = || oldest.map(|oldest| oldest.unpack(cargo)).transpose();
+            let mut emptied = Ok(None);
+            match next {
+                Some(chunk) => {
+                    planned = chunk.queries.end;
+                    underway.push_back(rayon::in_place_scope(|scope| {
+                        scope.spawn(|_| emptied = unpack());
+                        gpu.checked(|| self.submit(gpu, chunk, cargo, &record))
+                    })?);
+                }
+                None => emptied = unpack(),
+            }
+            self.spare.extend(emptied?);
+            if underway.is_empty() {
+                return Ok(());
             }
         }
     }
@@ -142,7 +159,7 @@ impl Conveyor {
         &mut self,
         gpu: &Gpu,
         mut chunk: Chunk,
-        cargo: &mut impl Cargo,
+        cargo: &impl Cargo,
         record: impl Fn(&mut wgpu::CommandEncoder, &Chunk, &Tray) -> Result<(), TraceError>,
     ) -> Result<Underway, TraceError> {
         let tray = Tray::fitting(&gpu.device, self.spare.pop(), &chunk);
@@ -210,12 +227,14 @@ impl Tray {
 }
 
 impl Underway {
-    /// Waits for the results, and hands them over.
-    fn finish<C: Cargo>(self, gpu: &Gpu, cargo: &mut C) -> Result<Tray, C::Error> {
-        let Self { chunk, tray, submission, mapped } = self;
-        let both =
-            || Ok(mapped[0].get().cloned().zip(mapped[1].get().cloned()).map(|(a, b)| a.and(b)));
-        gpu.wait_for(submission, both)?.map_err(TraceError::device)?;
+    fn wait(&self, gpu: &Gpu) -> Result<(), TraceError> {
+        let [upload, readback] = &self.mapped;
+        let both = || Ok(upload.get().cloned().zip(readback.get().cloned()).map(|(a, b)| a.and(b)));
+        gpu.wait_for(self.submission.clone(), both)?.map_err(TraceError::device)
+    }
+
+    fn unpack<C: Cargo>(self, cargo: &C) -> Result<Tray, C::Error> {
+        let Self { chunk, tray, .. } = self;
         let view = tray.readback.get_mapped_range(..).map_err(TraceError::device)?;
         let (output, rest) = bytemuck::cast_slice(&view).split_at(chunk.output_words);
         cargo.unpack(&chunk, output, &rest[..chunk.tally_words])?;
@@ -223,4 +242,9 @@ impl Underway {
         tray.readback.unmap();
         Ok(tray)
     }
+}
+
+/// A lock that takes no notice of an earlier panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,7 @@
 use super::blocking::{Gpu, Pace};
 use super::conveyor::{Cargo, Conveyor, first_pace};
 use super::{Batch, BatchTracer, Scene, wgpu};
-use crate::wgsl::batch::Packed;
+use crate::wgsl::batch::Kernel;
 use crate::{BatchConfig, ShaderConfig, TlasHandle, TraceError, TraceOptions};
 
 /// The most that are kept. One more replaces the oldest.
@@ -16,7 +16,7 @@ pub(crate) struct KeptKernels {
 }
 
 struct Kept {
-    key: (BatchConfig, Packed),
+    key: (BatchConfig, Kernel),
     tracer: BatchTracer,
     pace: Pace,
 }
@@ -24,7 +24,7 @@ struct Kept {
 /// Which kernel to run, and with what.
 pub(crate) struct Run<'a> {
     pub config: BatchConfig,
-    pub packed: Packed,
+    pub kernel: Kernel,
     pub scene: (&'a Scene, TlasHandle),
     pub options: TraceOptions,
     /// The first of the kernel's phases.
@@ -37,9 +37,9 @@ impl KeptKernels {
     }
 
     /// Does `cargo` in a prepared scene. Gives the warnings of a kernel that had to be compiled.
-    pub fn run<C: Cargo>(&mut self, run: Run<'_>, cargo: &mut C) -> Result<Vec<String>, C::Error> {
-        let Run { config, packed, scene: (scene, tlas), options, phase } = run;
-        let (key, mut warnings) = ((config, packed), Vec::new());
+    pub fn run<C: Cargo>(&mut self, run: Run<'_>, cargo: &C) -> Result<Vec<String>, C::Error> {
+        let Run { config, kernel, scene: (scene, tlas), options, phase } = run;
+        let (key, mut warnings) = ((config, kernel), Vec::new());
         let index = match self.kernels.iter().position(|kept| kept.key == key) {
             Some(index) => index,
             None => {
@@ -70,8 +70,8 @@ impl KeptKernels {
         Ok(warnings)
     }
 
-    fn compile(&self, key: (BatchConfig, Packed)) -> Result<Kept, TraceError> {
-        let shader = key.0.compose_for(ShaderConfig::for_device(&self.gpu.device), Some(key.1))?;
+    fn compile(&self, key: (BatchConfig, Kernel)) -> Result<Kept, TraceError> {
+        let shader = key.1.compose(&key.0, ShaderConfig::for_device(&self.gpu.device))?;
         let tracer = BatchTracer::of(&self.gpu.device, &key.0, shader)?;
         Ok(Kept { key, pace: first_pace(&tracer), tracer })
     }

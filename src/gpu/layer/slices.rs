@@ -1,11 +1,11 @@
 //! Traces a slice of rays into a slice of hits, waiting for the GPU.
 
-use std::sync::PoisonError;
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
 use super::blocking::Gpu;
-use super::conveyor::{Cargo, Chunk, Conveyor, Input, PAGE_WORDS, first_pace};
+use super::conveyor::{Cargo, Chunk, Conveyor, Input, PAGE_WORDS, first_pace, lock};
 use super::{Batch, BatchTracer, Scene};
 use crate::{Hit, Ray, TraceError};
 
@@ -14,26 +14,24 @@ const PIECE_PAGES: usize = 8;
 
 struct Slices<'a> {
     rays: &'a [Ray],
-    planned: usize,
-    hits: &'a mut [Hit],
+    hits: Mutex<&'a mut [Hit]>,
     hits_per_ray: usize,
 }
 
 impl Cargo for Slices<'_> {
     type Error = TraceError;
 
-    fn plan(&mut self, most: usize) -> Option<Chunk> {
-        let count = most.min(self.rays.len() - self.planned);
-        self.planned += count;
+    fn plan(&self, first: usize, most: usize) -> Option<Chunk> {
+        let count = most.min(self.rays.len() - first);
         (count > 0).then(|| Chunk {
-            queries: self.planned - count..self.planned,
+            queries: first..first + count,
             input_words: count * size_of::<Ray>() / 4,
             output_words: count * self.hits_per_ray * size_of::<Hit>() / 4,
             tally_words: 0,
         })
     }
 
-    fn pack(&mut self, chunk: &mut Chunk, mut input: Input<'_>) {
+    fn pack(&self, chunk: &mut Chunk, mut input: Input<'_>) {
         let words: &[u32] = bytemuck::cast_slice(&self.rays[chunk.queries.clone()]);
         let pieces = Vec::from_iter(words.chunks(PIECE_PAGES * PAGE_WORDS));
         input.write(0, pieces.len(), PIECE_PAGES, |index, words| {
@@ -41,8 +39,8 @@ impl Cargo for Slices<'_> {
         });
     }
 
-    fn unpack(&mut self, chunk: &Chunk, output: &[u32], _: &[u32]) -> Result<(), TraceError> {
-        let hits = &mut self.hits[chunk.queries.start * self.hits_per_ray..];
+    fn unpack(&self, chunk: &Chunk, output: &[u32], _: &[u32]) -> Result<(), TraceError> {
+        let hits = &mut lock(&self.hits)[chunk.queries.start * self.hits_per_ray..];
         let size = 4 * PIECE_PAGES * PAGE_WORDS;
         let pieces = bytemuck::cast_slice_mut(hits)[..output.len()].par_chunks_mut(size);
         pieces
@@ -86,16 +84,15 @@ impl Gpu {
             return Err(TraceError::Buffer { buffer: "hit", fault });
         }
         self.prepare(scene)?;
-        let kept = || tracer.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        let taken = kept().take();
+        let taken = lock(&tracer.kept).take();
         let (mut conveyor, mut pace) =
             taken.unwrap_or_else(|| (Conveyor::default(), first_pace(tracer)));
-        let mut slices = Slices { rays, planned: 0, hits, hits_per_ray };
-        conveyor.carry(self, &mut pace, &mut slices, |encoder, chunk, tray| {
+        let slices = Slices { rays, hits: Mutex::new(hits), hits_per_ray };
+        conveyor.carry(self, &mut pace, &slices, |encoder, chunk, tray| {
             let (rays, hits) = (..4 * chunk.input_words as u64, ..4 * chunk.output_words as u64);
             tracer.record(encoder, scene, batch, tray.input.slice(rays), tray.output.slice(hits))
         })?;
-        *kept() = Some((conveyor, pace));
+        *lock(&tracer.kept) = Some((conveyor, pace));
         Ok(())
     }
 }

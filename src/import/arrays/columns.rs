@@ -38,6 +38,7 @@ pub(super) enum Wanted {
     Rays,
     Origins,
     Directions,
+    Points,
 }
 
 impl Wanted {
@@ -47,6 +48,7 @@ impl Wanted {
             Self::Rays => &["rays"],
             Self::Origins => ORIGIN,
             Self::Directions => DIRECTION,
+            Self::Points => &["points", "point", "positions", "vertices", "xyz"],
         }
     }
 
@@ -54,7 +56,7 @@ impl Wanted {
     pub fn places(self) -> std::ops::Range<usize> {
         match self {
             Self::Rays => 0..6,
-            Self::Origins => 0..3,
+            Self::Origins | Self::Points => 0..3,
             Self::Directions => 3..6,
         }
     }

@@ -48,14 +48,14 @@ impl RayReader {
         origins: impl AsRef<Path>,
         directions: impl AsRef<Path>,
     ) -> Result<Self, ImportError> {
-        let source = |path: &Path, first, wanted| {
+        let source = |path: &Path, wanted: Wanted| {
             let array =
                 open(path, wanted).and_then(vectors).map_err(|fault| fault.in_file(path))?;
-            Ok(Source { path: path.to_owned(), array, first })
+            Ok(Source { path: path.to_owned(), array, first: wanted.places().start })
         };
         Self::join(vec![
-            source(origins.as_ref(), 0, Wanted::Origins)?,
-            source(directions.as_ref(), 3, Wanted::Directions)?,
+            source(origins.as_ref(), Wanted::Origins)?,
+            source(directions.as_ref(), Wanted::Directions)?,
         ])
     }
 
@@ -141,21 +141,21 @@ impl std::fmt::Debug for RayReader {
 }
 
 /// The array in a file. Of several, it is the one that is named as such.
-fn open(path: &Path, wanted: Wanted) -> Result<Array, Fault> {
+pub(super) fn open(path: &Path, wanted: Wanted) -> Result<Array, Fault> {
     match file::extension(path).as_str() {
         "csv" | "tsv" | "txt" => csv::read(&file::read(path)?, wanted),
         "npz" => {
             let mut npz = Npz::open(file::open(path)?.0)?;
             let is_unnamed = npz.names.len() == 1
-                && (wanted == Wanted::Rays
+                && (matches!(wanted, Wanted::Rays | Wanted::Points)
                     || [ORIGIN, DIRECTION].iter().all(|names| find(&npz, names).is_none()));
             let index = find(&npz, wanted.names()).or(is_unnamed.then_some(0));
-            let unknown = || {
-                Fault::malformed(format_args!(
-                    "it holds the arrays {:?}: name them \"origins\" and \"directions\", or one of them \"rays\"",
-                    npz.names
-                ))
+            let advice = match wanted {
+                Wanted::Points => "name one of them \"points\"",
+                _ => "name them \"origins\" and \"directions\", or one of them \"rays\"",
             };
+            let unknown =
+                || Fault::malformed(format_args!("it holds the arrays {:?}: {advice}", npz.names));
             npz.array(index.ok_or_else(unknown)?)
         }
         _ => npy::open(file::open(path)?.0),
@@ -212,11 +212,11 @@ fn rows_of_rays(mut array: Array) -> Result<Array, Fault> {
     Ok(array)
 }
 
-fn vectors(array: Array) -> Result<Array, Fault> {
+pub(super) fn vectors(array: Array) -> Result<Array, Fault> {
     match array.rows().0 {
         3 => Ok(array),
         _ => Err(Fault::malformed(format_args!(
-            "the shape is {:?}, but origins and directions need a last axis of 3",
+            "the shape is {:?}, but points and directions need a last axis of 3",
             array.shape
         ))),
     }

@@ -54,6 +54,14 @@ impl Kernel {
         wgsl: &str,
         stage: Stage,
     ) -> Self {
+        let mut config =
+            ShaderConfig::for_device(&GPU.device).with_backend(backend).with_queries(queries);
+        // Fragment shaders stand in for Metal, whose ray query is not told to cull.
+        config.hardware_culls &= stage != Stage::Fragment;
+        Self::with(&config, wgsl, stage)
+    }
+
+    pub fn with(config: &ShaderConfig, wgsl: &str, stage: Stage) -> Self {
         let entry = match stage {
             Stage::Compute(width, height) => format!(
                 "@compute @workgroup_size({width}, {height})
@@ -74,12 +82,8 @@ impl Kernel {
                 }}"
             ),
         };
-        let mut config =
-            ShaderConfig::for_device(&GPU.device).with_backend(backend).with_queries(queries);
-        // Fragment shaders stand in for Metal, whose ray query is not told to cull.
-        config.hardware_culls &= stage != Stage::Fragment;
-        let shader = xrq::compose(&config, &format!("{wgsl}\n{entry}")).unwrap();
-        assert_eq!(shader.config().backend, backend);
+        let shader = xrq::compose(config, &format!("{wgsl}\n{entry}")).unwrap();
+        assert_eq!(shader.config().backend, config.backend);
         for (asked, settled) in config.queries.iter().zip(&shader.config().queries) {
             assert_eq!(asked.variant, settled.variant);
         }

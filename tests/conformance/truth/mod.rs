@@ -2,6 +2,7 @@
 
 pub mod alpha;
 pub mod compare;
+pub mod distance;
 pub mod getters;
 pub mod polygon;
 pub mod reference;
