@@ -8,7 +8,7 @@ use xrq::wgpu::CommandEncoder;
 use crate::common::{TURNS, race};
 
 /// The work is recorded this many times in a submission.
-const REPEATS: usize = 10;
+const REPEATS: usize = 20;
 
 /// As `race`, without the time that the host takes to record.
 pub fn race_on_device(

@@ -53,7 +53,11 @@ fn main() -> Result<()> {
                 .zip(&single)
                 .filter(|(t, hit)| (**t != f32::INFINITY) != hit.is_hit());
             ensure!(
-                single == many && differing.count() <= rays.len() / 1000,
+                single
+                    .iter()
+                    .zip(&many)
+                    .all(|(a, b)| a.is_hit() == b.is_hit() && (any || a.t == b.t))
+                    && differing.count() <= rays.len() / 1000,
                 "{name}: the {kind} rays disagree"
             );
             let steps =

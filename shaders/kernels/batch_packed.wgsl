@@ -97,5 +97,3 @@ fn xrq_i_batch_answer(index: u32, q: ptr<function, XboxRayQuery>) {
         xrq_i_batch_field(first, 11u, normal.z);
     }
 }
-
-fn xrq_i_batch_finish(index: u32) {}

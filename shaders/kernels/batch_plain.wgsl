@@ -8,11 +8,7 @@ fn xrq_i_batch_ray(index: u32) -> XrqRay {
 }
 
 fn xrq_i_batch_answer(index: u32, q: ptr<function, XboxRayQuery>) {
-    xrq_i_batch_stage(index % 64u, xrq_committed_hit(q));
-}
-
-fn xrq_i_batch_finish(index: u32) {
-    xrq_i_batch_flush(index, 0u);
+    xrq_i_batch_store(index, xrq_committed_hit(q));
 }
 
 fn xrq_i_batch_note(index: u32, status: u32) {}

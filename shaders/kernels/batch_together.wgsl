@@ -1,5 +1,5 @@
 // Stores a hit for each invocation of a workgroup, with neighbours writing neighbouring words. If each wrote its
-// own nine, they would take nine times as many transfers: 12% of the whole trace on an NVIDIA H100.
+// own, four hits for a ray would take up to 70% longer on an NVIDIA H100. For one hit, the waiting costs more than this saves.
 
 var<workgroup> xrq_i_batch_staged: array<u32, 64u * 9u>;
 

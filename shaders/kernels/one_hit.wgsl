@@ -21,14 +21,15 @@ fn xrq_i_batch_search(index: u32, flags: u32, is_limited: bool) {
 
 @compute @workgroup_size(64)
 fn xrq_i_batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {
+    if id.x >= xrq_i_batch.count {
+        return;
+    }
     xrq_begin(lane);
-    // The usual searches get walks of their own, in which the flags that they lack cost nothing.
+    // Unless the flags are fixed, the usual searches get walks of their own, in which the flags that they lack cost nothing.
     const FIRST = XRQ_RAY_FLAG_ACCEPT_FIRST_HIT_AND_END_SEARCH;
     const FREE = XRQ_RAY_FLAG_FORCE_OPAQUE | XRQ_RAY_FLAG_SKIP_PROCEDURAL_PRIMITIVES;
     let flags = xrq_i_batch.flags;
-    if id.x >= xrq_i_batch.count {
-        // It only helps to store.
-    } else if XRQ_I_BATCH_IS_FIXED {
+    if XRQ_I_BATCH_IS_FIXED {
         xrq_i_batch_search(id.x, XRQ_I_BATCH_FLAGS, XRQ_I_BATCH_IS_LIMITED);
     } else if xrq_i_batch.max_iterations != 0xffffffffu || (flags & ~(FIRST | FREE)) != 0u {
         xrq_i_batch_search(id.x, flags, true);
@@ -37,5 +38,4 @@ fn xrq_i_batch_main(@builtin(global_invocation_id) id: vec3u, @builtin(local_inv
     } else {
         xrq_i_batch_search(id.x, (flags & FREE) | FIRST, false);
     }
-    xrq_i_batch_finish(id.x);
 }

@@ -60,3 +60,6 @@ fn QUERY_i_walk(q: ptr<function, XrqOverlapQuery>) {
         q.link = XRQ_I_NOTHING;
     }
 }
+
+// A second copy of the long test of triangles costs 25% on an NVIDIA H100.
+const QUERY_I_TRIANGLE_TURNS = 1u;

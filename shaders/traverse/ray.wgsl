@@ -91,3 +91,5 @@ fn QUERY_i_walk(q: ptr<function, XboxRayQuery>, pauses: bool, state: ptr<functio
     xrq_i_on_result(q, 0u);
     return pauses & QUERY_I_MAY_PAUSE & (q.candidate.leaf != 0u);
 }
+
+const QUERY_I_TRIANGLE_TURNS = 2u;

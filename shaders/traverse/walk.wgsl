@@ -41,7 +41,9 @@ fn QUERY_i_take_turns(q: ptr<function, SEARCH_TYPE>, pauses: bool) {
         if QUERY_I_NODE_TURNS == 3u {
             QUERY_i_node_turn(q);
         }
-        QUERY_i_triangle_turn(q, pauses);
+        if QUERY_I_TRIANGLE_TURNS == 2u {
+            QUERY_i_triangle_turn(q, pauses);
+        }
     }
 }
 

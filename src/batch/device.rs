@@ -11,7 +11,7 @@ use crate::blocking::Gpu;
 use crate::layer::conveyor::Cargo;
 use crate::layer::kept::{KeptKernels, Run};
 use crate::model::{BuiltModel, Model};
-use crate::wgsl::batch::{Kernel, Packed};
+use crate::wgsl::batch::{Fixed, Kernel};
 use crate::{
     Backend, BatchConfig, GpuMeshes, Instance, Scene, SceneError, TlasHandle, TraceError,
     TraceOptions, Variant,
@@ -146,7 +146,8 @@ impl Device {
         let options = trace.options;
         let nearest_hits =
             if let Output::Nearest(each, _) = output { Some(each as u32) } else { None };
-        let packed = Packed {
+        let fixed = Fixed {
+            is_packed: true,
             flags: options.flags,
             is_limited: options.max_iterations.is_some(),
             counts_steps: output.fields().has(Fields::STEPS),
@@ -154,14 +155,14 @@ impl Device {
         };
         let (mut config, mut warnings) =
             (BatchConfig { nearest_hits, ..self.config.clone() }, Vec::new());
-        if config.backend == Backend::Hardware && packed.is_limited {
+        if config.backend == Backend::Hardware && fixed.is_limited {
             warnings
                 .push(Warning::InSoftware { why: "hardware can neither count nor limit steps" });
             config.backend = Backend::Software;
         }
         let (phase, cargo) =
             (matches!(output, Output::Lists(..)).into(), PackedRays::new(trace, output, job));
-        warnings.extend(self.run(copy, (config, Kernel::Rays(packed)), options, phase, &cargo)?);
+        warnings.extend(self.run(copy, (config, Kernel::Rays(fixed)), options, phase, &cargo)?);
         Ok(warnings)
     }
 

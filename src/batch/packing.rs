@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use bytemuck::Zeroable;
 use glam::DVec3;
 
 use super::RaycastError;
@@ -114,36 +115,47 @@ impl<'a, 'o> PackedRays<'a, 'o> {
         };
         input.write(first_page, rows.len().div_ceil(PIECE), row_words, |piece, words| {
             const BLOCK: usize = 64;
-            let (first, mut block) = (rows.start + piece * PIECE, [[0.0; 8]; BLOCK]);
-            for range in pieces(first..rows.end.min(first + PIECE), BLOCK) {
-                let world = &mut block[..range.len()];
+            let (first, mut world, mut local) =
+                (rows.start + piece * PIECE, [[0.0; 8]; BLOCK], [Ray::zeroed(); BLOCK]);
+            let all = first..rows.end.min(first + PIECE);
+            words.resize(all.len() * row_words, 0);
+            for (range, words) in pieces(all, BLOCK).zip(words.chunks_mut(BLOCK * row_words)) {
+                let (world, local) = (&mut world[..range.len()], &mut local[..range.len()]);
                 read(range.start, world);
-                for (row, &ray) in range.zip(&*world) {
-                    if !are_far && site.is_far(DVec3::from_slice(&ray), reach) {
-                        return met_far.store(true, Ordering::Relaxed);
-                    }
-                    let local =
-                        if are_far { site.local(ray) } else { Ray::rounded(ray, site.origin) };
-                    let [x, y, z, t_min, dx, dy, dz, t_max]: [u32; 8] = bytemuck::must_cast(local);
-                    if parts[0] {
-                        words.extend([x, y, z]);
-                    }
-                    if parts[1] {
-                        words.extend([dx, dy, dz]);
-                    }
-                    if parts[2] {
-                        words.extend([t_min, t_max]);
-                    }
-                    if parts[3] {
-                        words.push((rays.weight(row) as f32).to_bits());
-                    }
-                    if parts[4] {
-                        words.push((starts[row - rows.start + 1] - starts[0]) as u32);
-                    }
+                if site.localise(world, reach, local) && !are_far {
+                    return met_far.store(true, Ordering::Relaxed);
                 }
+                let local: &[[u32; 8]] = bytemuck::cast_slice(local);
+                let mut rows = Rows { words, row_words, places };
+                rows.put(0, |row| [local[row][0], local[row][1], local[row][2]]);
+                rows.put(1, |row| [local[row][4], local[row][5], local[row][6]]);
+                rows.put(2, |row| [local[row][3], local[row][7]]);
+                rows.put(3, |row| [(rays.weight(range.start + row) as f32).to_bits()]);
+                rows.put(4, |row| {
+                    [(starts[range.start + row + 1 - chunk.queries.start] - starts[0]) as u32]
+                });
             }
         });
         (!met_far.into_inner()).then_some(first_page * PAGE_WORDS + rows.len() * row_words)
+    }
+}
+
+/// The words of some rows, and where in each its parts start.
+struct Rows<'a> {
+    words: &'a mut [u32],
+    row_words: usize,
+    places: [u32; 5],
+}
+
+impl Rows<'_> {
+    /// Writes one part of each, if they have it.
+    #[inline]
+    fn put<const N: usize>(&mut self, part: usize, words_of: impl Fn(usize) -> [u32; N]) {
+        if self.places[part] != ABSENT {
+            for (row, words) in self.words.chunks_exact_mut(self.row_words).enumerate() {
+                words[self.places[part] as usize..][..N].copy_from_slice(&words_of(row));
+            }
+        }
     }
 }
 

@@ -20,7 +20,7 @@ impl WorldRay for Ray {
     #[inline]
     fn numbers(self) -> [f64; 8] {
         let Self { origin: o, t_min, direction: d, t_max } = self;
-        [o.x, o.y, o.z, d.x, d.y, d.z, t_min, t_max].numbers()
+        [o.x, o.y, o.z, d.x, d.y, d.z, t_min, t_max].map(f64::from)
     }
 }
 

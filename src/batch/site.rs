@@ -46,7 +46,7 @@ impl Site {
 
     /// Whether something within `reach` of `point` is so far out that rays from there may have a lead.
     #[inline]
-    pub fn is_far(&self, point: DVec3, reach: f64) -> bool {
+    fn is_far(&self, point: DVec3, reach: f64) -> bool {
         point.distance_squared(self.bulk.centre) > (FAR * self.bulk.radius - reach).max(0.0).powi(2)
     }
 
@@ -68,6 +68,20 @@ impl Site {
         } else {
             0.0
         }
+    }
+
+    /// Gives each of the `world` rays its [`local`](Self::local) one, and says whether any starts far away, or within
+    /// `reach` of that.
+    pub fn localise(&self, world: &[[f64; 8]], reach: f64, local: &mut [Ray]) -> bool {
+        let mut are_far = false;
+        for (local, ray) in local.iter_mut().zip(world) {
+            *local = Ray::rounded(*ray, self.origin);
+            are_far |= self.is_far(DVec3::from_slice(ray), reach);
+        }
+        if are_far {
+            local.iter_mut().zip(world).for_each(|(local, &ray)| *local = self.local(ray));
+        }
+        are_far
     }
 
     /// The ray that the trees are to trace. Its t is less by the [`lead`](Self::lead).

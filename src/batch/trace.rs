@@ -172,12 +172,8 @@ impl Scratch {
         let (Self { world, local, hits }, Trace { rays, site, options }) = (self, trace);
         world.resize(range.len(), [0.0; 8]);
         rays.read(range.start, world);
-        let are_far = world.iter().any(|ray| site.is_far(glam::DVec3::from_slice(ray), 0.0));
-        local.clear();
-        match are_far {
-            true => local.extend(world.iter().map(|&ray| site.local(ray))),
-            false => local.extend(world.iter().map(|&ray| Ray::rounded(ray, site.origin))),
-        }
+        local.resize(range.len(), bytemuck::Zeroable::zeroed());
+        let are_far = site.localise(world, 0.0, local);
         let tally = |hits: &[Hit], each| {
             Tally::of(range.start, hits.iter().step_by(each).map(|hit| hit.status))
         };

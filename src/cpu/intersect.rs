@@ -16,11 +16,14 @@ pub(crate) const BOX_SLACK: f32 = 1.0 + 1.0 / (1 << 19) as f32;
 /// of its terms: 2^-20. The shader's rounding could then give the product either sign.
 pub(crate) const EDGE_ON: f32 = 1.0 / (1 << 20) as f32;
 
+/// A component of a direction that is below this share of the longest counts as zero: 2^-64.
+pub(super) const NEGLIGIBLE: f32 = 1.0 / (1u128 << 64) as f32;
+
 /// Where a ray finds its rotated axes in a record, and the sides of a box that it meets first and last.
 #[derive(Clone, Copy)]
 #[repr(align(16))]
-struct Rows {
-    axes: [Axis; 3],
+pub(super) struct Rows {
+    pub axes: [Axis; 3],
     near: [Side; 3],
     far: [Side; 3],
 }
@@ -41,6 +44,13 @@ static ROWS: [[Rows; 8]; 3] = {
     table
 };
 
+impl Rows {
+    #[inline(always)]
+    pub const fn of(longest: usize, signs: usize) -> &'static Self {
+        &ROWS[longest][signs % 8]
+    }
+}
+
 /// The bytes of a vector, rotated so that each axis in turn comes third. The fourth lane repeats it.
 static ROTATIONS: [[u32; 4]; 3] = {
     let [x, y, z] = [0x0302_0100u32.to_le(), 0x0706_0504u32.to_le(), 0x0b0a_0908u32.to_le()];
@@ -51,36 +61,45 @@ static ROTATIONS: [[u32; 4]; 3] = {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct LocalRay {
-    origin: [f32; 4],
-    inverse_direction: [f32; 4],
-    direction: [f32; 4],
-    slope: [f32; 2],
-    rows: &'static Rows,
+    pub origin: [f32; 4],
+    pub inverse_direction: [f32; 4],
+    pub direction: [f32; 4],
+    pub slope: [f32; 2],
+    pub rows: &'static Rows,
 }
 
 /// All that the test of a ray against boxes needs, in registers.
 pub(super) struct Slabs<S: Simd> {
-    rows: &'static Rows,
-    origin: [f32x4<S>; 3],
-    inverse_direction: [f32x4<S>; 3],
-    interval: [f32x4<S>; 2],
+    pub rows: &'static Rows,
+    pub origin: [f32x4<S>; 3],
+    pub inverse_direction: [f32x4<S>; 3],
+    pub interval: [f32x4<S>; 2],
 }
 
 impl<S: Simd> BoxTest<S> for Slabs<S> {
     #[inline(always)]
     fn test(&self, node: &Node) -> (mask32x4<S>, f32x4<S>) {
-        let [t_min, t_max] = self.interval;
-        let enter =
-            self.crossings(node, &self.rows.near, 0).max(self.crossings(node, &self.rows.near, 1));
-        let enter = enter.max(self.crossings(node, &self.rows.near, 2).max(t_min));
-        let leave =
-            self.crossings(node, &self.rows.far, 0).min(self.crossings(node, &self.rows.far, 1));
-        let leave = leave.min(self.crossings(node, &self.rows.far, 2).min(t_max));
-        (enter.simd_le(leave * BOX_SLACK), enter)
+        let enter = self.enter(node);
+        (enter.simd_le(self.leave(node)), enter)
     }
 }
 
 impl<S: Simd> Slabs<S> {
+    #[inline(always)]
+    pub fn enter(&self, node: &Node) -> f32x4<S> {
+        let near = &self.rows.near;
+        let enter = self.crossings(node, near, 0).max(self.crossings(node, near, 1));
+        enter.max(self.crossings(node, near, 2).max(self.interval[0]))
+    }
+
+    /// With the slack.
+    #[inline(always)]
+    pub fn leave(&self, node: &Node) -> f32x4<S> {
+        let far = &self.rows.far;
+        let leave = self.crossings(node, far, 0).min(self.crossings(node, far, 1));
+        leave.min(self.crossings(node, far, 2).min(self.interval[1])) * BOX_SLACK
+    }
+
     #[inline(always)]
     fn crossings(&self, node: &Node, sides: &[Side; 3], i: usize) -> f32x4<S> {
         (f32x4::simd_from(self.origin[i].simd, node.planes(sides[i])) - self.origin[i])
@@ -108,14 +127,13 @@ impl LocalRay {
         let rotation =
             u8x16::simd_from(simd, bytemuck::must_cast::<_, [u8; 16]>(ROTATIONS[longest]));
         let direction = direction.swizzle_dyn_within_blocks(rotation);
-        let least =
-            (f32x4::splat(simd, direction[2]).abs() * 2f32.powi(-64)).max(f32::MIN_POSITIVE);
+        let least = (f32x4::splat(simd, direction[2]).abs() * NEGLIGIBLE).max(f32::MIN_POSITIVE);
         let is_zero = direction.abs().simd_lt(least);
         let nonzero = is_zero.select(least, direction);
         let inverse = f32x4::splat(simd, 1.0) / nonzero;
         let slope = is_zero.select(f32x4::splat(simd, 0.0), direction * inverse[2]);
         Self {
-            rows: &ROWS[longest][nonzero.simd_lt(0.0).to_bitmask() as usize % 8],
+            rows: Rows::of(longest, nonzero.simd_lt(0.0).to_bitmask() as usize),
             origin: *origin.swizzle_dyn_within_blocks(rotation),
             inverse_direction: *inverse,
             direction: *direction,

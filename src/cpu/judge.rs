@@ -50,17 +50,38 @@ impl<'r> Rules<'r> {
         self.options.flags.intersects(flags)
     }
 
+    /// Whether a triangle counts with nothing more looked up. The slower paths are given copies of `met`, so that
+    /// this one can keep it in registers.
     #[inline(always)]
-    pub fn verdict(&mut self, met: Met, probe: &RayProbe) -> Verdict {
+    fn counts_plainly(&self, met: Met) -> bool {
         let own =
             self.reader.ids(met.record).original().map_or(met.record, |original| original.record);
-        if self.is_plain
+        self.is_plain
             && (self.has(RayFlags::FORCE_OPAQUE) || !self.reader.ids(own).has(Ids::HAS_HOLES))
-        {
-            Verdict::Accept
-        } else {
-            self.weigh(&Met { test: TriangleHit { ..met.test }, ..met }, probe)
+    }
+
+    /// Whether a triangle counts if nobody is asked.
+    #[inline(always)]
+    pub fn counts(&self, met: Met) -> bool {
+        self.counts_plainly(met)
+            || self.opacity(&Met { test: TriangleHit { ..met.test }, ..met }).is_some()
+    }
+
+    #[inline(always)]
+    pub fn verdict(&mut self, met: Met, probe: &RayProbe) -> Verdict {
+        match self.counts_plainly(met) {
+            true => Verdict::Accept,
+            false => self.weigh(&Met { test: TriangleHit { ..met.test }, ..met }, probe),
         }
+    }
+
+    /// Whether `met` replaces a hit at the same t. If nobody is asked, the first in the scene wins, so that the
+    /// order of the search does not matter.
+    #[cold]
+    pub fn wins_tie(&self, met: Met, committed: Option<Met>) -> bool {
+        let name = |met: Met| met.hit(self.reader).name();
+        matches!(self.asks, Asks::Nobody)
+            && committed.is_some_and(|committed| name(met) < name(committed))
     }
 
     #[inline(never)]

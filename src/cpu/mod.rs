@@ -3,8 +3,10 @@
 mod closest;
 pub(crate) mod intersect;
 mod judge;
+mod many;
 mod met;
 mod overlap;
+mod packet;
 mod ray;
 mod rays;
 mod region;

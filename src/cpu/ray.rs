@@ -43,6 +43,27 @@ pub(super) fn object_ray(record: &InstanceRecord, ray: Ray) -> Ray {
     Ray { origin, direction: apply(ray.direction), ..ray }
 }
 
+/// None if the box test could not hold it.
+#[inline(always)]
+fn object_ray_in_range(record: &InstanceRecord, ray: Ray) -> Option<Ray> {
+    let (ray, range) =
+        (object_ray(record, ray), MIN_OBJECT_DIRECTION..=MIN_OBJECT_DIRECTION.recip());
+    let is_in_range =
+        ray.direction.is_finite() && range.contains(&ray.direction.abs().max_element());
+    (is_in_range && ray.origin_fits_direction()).then_some(ray)
+}
+
+/// Where a ray goes on in an instance; none if its mask rules that out.
+#[inline(always)]
+pub(super) fn entry(rules: &Rules<'_>, record: &InstanceRecord) -> Option<Link> {
+    let is_trimmed = !rules.has(RayFlags::FORCE_OPAQUE | RayFlags::FORCE_NON_OPAQUE);
+    (record.bits & u32::from(rules.options.mask) != 0).then_some(if is_trimmed {
+        record.trimmed_entry
+    } else {
+        record.entry
+    })
+}
+
 impl RayProbe {
     #[inline(always)]
     pub fn new<S: Simd>(simd: S, ray: &Ray, is_valid: bool) -> Self {
@@ -120,14 +141,11 @@ impl Probe for RayProbe {
             halves &= halves - 1;
             let Some(test) = self.local.test_triangle(simd, corners, half) else { continue };
             let Ray { t_min, t_max, .. } = self.ray;
-            if (test.t > t_min) & ((test.t < t_max) | (self.inclusive & (test.t == t_max))) {
-                let met = Met {
-                    test,
-                    entered: self.instance,
-                    record,
-                    half: half as u8,
-                    is_triangle: true,
-                };
+            let met =
+                Met { test, entered: self.instance, record, half: half as u8, is_triangle: true };
+            let is_nearer = test.t < t_max
+                || (test.t == t_max && (self.inclusive || rules.wins_tie(met, self.committed)));
+            if test.t > t_min && is_nearer {
                 progress = match self.offer(rules, met) {
                     Progress::Same => progress,
                     further => further,
@@ -153,26 +171,17 @@ impl Probe for RayProbe {
         instance: RowIndex,
     ) -> Option<(Link, bool)> {
         let record = rules.reader.instance(instance);
-        if record.bits & u32::from(rules.options.mask) == 0 {
-            return None;
-        }
-        let is_in_world = record.bits & InstanceRecord::IDENTITY != 0;
+        let (link, is_in_world) =
+            (entry(rules, record)?, record.bits & InstanceRecord::IDENTITY != 0);
         if !is_in_world {
-            let ray = object_ray(record, self.ray);
-            let length = ray.direction.abs().max_element();
-            let range = MIN_OBJECT_DIRECTION..=MIN_OBJECT_DIRECTION.recip();
-            if !(ray.direction.is_finite()
-                && range.contains(&length)
-                && ray.origin_fits_direction())
-            {
+            let Some(ray) = object_ray_in_range(record, self.ray) else {
                 self.status = HitStatus::CutShort;
                 return None;
-            }
+            };
             self.world = Some(std::mem::replace(&mut self.local, LocalRay::new(simd, &ray)));
         }
         self.instance = instance;
-        let is_trimmed = !rules.has(RayFlags::FORCE_OPAQUE | RayFlags::FORCE_NON_OPAQUE);
-        Some((if is_trimmed { record.trimmed_entry } else { record.entry }, is_in_world))
+        Some((link, is_in_world))
     }
 
     #[inline(always)]

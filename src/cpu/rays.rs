@@ -1,68 +1,22 @@
 //! The tracer's calls for rays.
 
 use fearless_simd::{Level, Simd, dispatch};
-use glam::Vec3;
 
 use super::judge::{Asks, Rules};
 use super::met::Met;
 use super::ray::RayProbe;
 use super::stack::Stack;
-use super::walk::{Cursor, IN_FLIGHT, Order, Walk};
+use super::walk::{Cursor, Order, Walk};
 use super::{Candidate, Step, Tracer, Verdict};
 use crate::format::{Kind, Link};
 use crate::{Hit, HitStatus, Ray, RayFlags, TraceOptions};
 
 impl<'a> Tracer<'a> {
-    /// The nearest triangle, opaque or not; or the first found, if the flags ask for that.
+    /// The nearest triangle, opaque or not; or the first found, if the flags ask for that. Of triangles at the
+    /// same t, it is the first by instance, geometry and index.
     #[inline]
     pub fn trace(&self, ray: Ray, options: TraceOptions) -> Hit {
         self.search(&ray, &mut Rules::new(self.reader, options, Asks::Nobody), None, &mut None)
-    }
-
-    /// Gives each of `hits` what [`trace`](Self::trace) gives for the ray of that index. It runs on the
-    /// calling thread, and is faster for having several rays under way at once.
-    ///
-    /// # Panics
-    /// If there are not as many `hits` as `rays`.
-    pub fn trace_many(&self, rays: &[Ray], options: TraceOptions, hits: &mut [Hit]) {
-        self.trace_with_normals(rays, options, hits, &mut []);
-    }
-
-    /// As [`trace_many`](Self::trace_many), and gives each of the `normals` that of its triangle's front.
-    pub(crate) fn trace_with_normals(
-        &self,
-        rays: &[Ray],
-        options: TraceOptions,
-        hits: &mut [Hit],
-        normals: &mut [Vec3],
-    ) {
-        assert_eq!(rays.len(), hits.len(), "each ray needs one hit");
-        let mut note = |index: usize, committed: &Option<Met>| {
-            if let Some(normal) = normals.get_mut(index) {
-                *normal = committed.as_ref().map_or(Vec3::ZERO, |met| met.normal(self.reader));
-            }
-        };
-        let rules = &mut Rules::new(self.reader, options, Asks::Nobody);
-        if rays.len() < IN_FLIGHT || options.max_iterations.is_some() {
-            for (index, (hit, ray)) in hits.iter_mut().zip(rays).enumerate() {
-                let committed = &mut None;
-                *hit = self.search(ray, rules, None, committed);
-                note(index, committed);
-            }
-            return;
-        }
-        let is_legal = options.flags.is_legal();
-        dispatch!(Level::new(), simd => Walk::new(simd, self.reader, order(options)).run_many(
-            rules,
-            rays.len(),
-            #[inline(always)]
-            |index| self.start(simd, &rays[index], is_legal),
-            #[inline(always)]
-            |index, probe: &RayProbe, steps| {
-                hits[index] = probe.result(self.reader, steps);
-                note(index, &probe.committed);
-            },
-        ));
     }
 
     /// Asks `judge` about each non-opaque triangle and each procedural primitive. Returns the
@@ -165,7 +119,12 @@ impl<'a> Tracer<'a> {
     }
 
     #[inline(always)]
-    fn start<S: Simd>(&self, simd: S, ray: &Ray, are_flags_legal: bool) -> (RayProbe, Link) {
+    pub(super) fn start<S: Simd>(
+        &self,
+        simd: S,
+        ray: &Ray,
+        are_flags_legal: bool,
+    ) -> (RayProbe, Link) {
         let is_valid = ray.is_valid() & are_flags_legal;
         (
             RayProbe::new(simd, ray, is_valid),
@@ -230,7 +189,7 @@ impl<'a> Tracer<'a> {
 }
 
 #[inline(always)]
-fn order(options: TraceOptions) -> Order {
+pub(super) fn order(options: TraceOptions) -> Order {
     match options.flags.contains(RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH) {
         true => Order::BySlot,
         false => Order::ByDistance,

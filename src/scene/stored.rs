@@ -32,9 +32,12 @@ pub(crate) struct Checked<'a> {
 impl HostScene {
     /// The rest of `rows`, if they start with this scene's, which has only BLASes.
     pub(crate) fn stored_tlases<'a>(&'a self, rows: &'a [Row]) -> Option<StoredTlases<'a>> {
-        let (own, skipped) = (self.rows(), Directory::TLASES.index());
-        let opens_alike = rows.get(..skipped) == own.get(..skipped)
-            && rows.get(skipped + 1..)?.starts_with(&own[skipped + 1..]);
+        // Whoever adds the trees to a scene writes these two rows anew.
+        let (own, skipped) =
+            (self.rows(), [Directory::TLASES, Directory::REPEATS].map(RowIndex::index));
+        let (first, rest) = own.split_at(RowIndex::FIRST_FREE.index());
+        let opens_alike = rows.get(first.len()..)?.starts_with(rest)
+            && (0..first.len()).all(|row| rows[row] == first[row] || skipped.contains(&row));
         (opens_alike && rows.len().is_multiple_of(Node::ROWS as usize)).then(|| {
             let allowed = (own.len() as u32..rows.len() as u32).into();
             StoredTlases { scene: self, validator: Validator::new(Reader::new(rows)), allowed }

@@ -51,9 +51,11 @@ pub struct BatchConfig {
     pub backend: Backend,
 }
 
-/// What a host that writes its own buffers knows of a batch before the kernel is compiled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Packed {
+/// What is known of a batch before its kernel is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Fixed {
+    /// Whether the host writes and reads the buffers itself, in their short forms.
+    pub is_packed: bool,
     pub flags: RayFlags,
     pub is_limited: bool,
     pub counts_steps: bool,
@@ -72,18 +74,20 @@ impl BatchConfig {
         1 + u32::from(self.nearest_hits > Some(FEW_HITS))
     }
 
-    /// The kernel for a caller's buffers of rays and hits, or for `packed` ones.
-    fn compose_for(
+    /// The kernel for any flags, or for one that is `fixed`.
+    pub(crate) fn compose_for(
         &self,
         device: ShaderConfig,
-        packed: Option<Packed>,
+        fixed: Option<Fixed>,
     ) -> Result<Shader, ShaderError> {
-        let finds_all = packed.is_some_and(|packed| packed.finds_all);
+        let finds_all = fixed.is_some_and(|fixed| fixed.finds_all);
         let kernel = match self.nearest_hits {
             None if finds_all => files!("kernels/each_triangle", "kernels/all_hits").to_owned(),
             None => files!("kernels/one_hit").to_owned(),
             Some(count @ 1..=FEW_HITS) => {
-                files!("kernels/each_triangle", "kernels/few_hits").to_owned() + &unrolled(count)
+                files!("kernels/each_triangle", "kernels/batch_together", "kernels/few_hits")
+                    .to_owned()
+                    + &unrolled(count)
             }
             Some(1..=MAX_HITS_PER_RAY) => {
                 files!("kernels/each_triangle", "kernels/many_hits").to_owned()
@@ -98,20 +102,16 @@ impl BatchConfig {
         let solid = is_solid.as_ref().map_or("true".to_owned(), |name| format!("{name}(xrq_i_q)"));
         let intersect = intersection.as_ref().map(|name| format!("{name}(xrq_i_q);"));
         let is_software = self.backend == Backend::Software || device.hardware_tlases == 0;
-        let steps = match is_software
-            && packed.is_none_or(|packed| packed.counts_steps || packed.is_limited)
-        {
-            true => files!("kernels/batch_steps"),
-            false => files!("kernels/batch_no_steps"),
-        };
-        let buffers = match packed {
-            Some(_) => files!(
-                "kernels/batch",
-                "kernels/batch_together",
-                "kernels/batch_packed",
-                "kernels/batch_tally"
-            ),
-            None => files!("kernels/batch", "kernels/batch_together", "kernels/batch_plain"),
+        let steps =
+            match is_software && fixed.is_none_or(|fixed| fixed.counts_steps || fixed.is_limited) {
+                true => files!("kernels/batch_steps"),
+                false => files!("kernels/batch_no_steps"),
+            };
+        let buffers = match fixed {
+            Some(Fixed { is_packed: true, .. }) => {
+                files!("kernels/batch", "kernels/batch_packed", "kernels/batch_tally")
+            }
+            _ => files!("kernels/batch", "kernels/batch_plain"),
         };
         let source = format!(
             "{wgsl}\n{buffers}\n{kernel}\n{steps}\n\
@@ -121,9 +121,9 @@ impl BatchConfig {
              const XRQ_I_BATCH_TESTS_ALPHA = {};\n\
              fn xrq_i_batch_is_solid(xrq_i_q: ptr<function, XboxRayQuery>) -> bool {{ return {solid}; }}\n\
              fn xrq_i_batch_intersect(xrq_i_q: ptr<function, XboxRayQuery>, xrq_i_state: ptr<function, XrqI_BatchState>) {{ {} }}\n",
-            packed.is_some(),
-            packed.map_or(0, |packed| packed.flags.bits()),
-            packed.is_some_and(|packed| packed.is_limited),
+            fixed.is_some(),
+            fixed.map_or(0, |fixed| fixed.flags.bits()),
+            fixed.is_some_and(|fixed| fixed.is_limited),
             is_solid.is_some(),
             intersect.as_deref().unwrap_or_default(),
         );
@@ -137,7 +137,11 @@ impl BatchConfig {
             state: Some("XrqI_BatchState".to_owned()),
         };
         let Self { variant, stack_size, backend, .. } = *self;
-        let query = QueryConfig { variant, stack_size, hooks, ..QueryConfig::default() };
+        let flags = fixed
+            .map(|fixed| fixed.flags)
+            .filter(|flags| flags.is_legal() && !wants_several)
+            .unwrap_or(RayFlags::empty());
+        let query = QueryConfig { flags, variant, stack_size, hooks, ..QueryConfig::default() };
         let config = ShaderConfig { group: 0, binding: 0, workgroup_size: None, backend, ..device };
         compose(&config.with_queries([query]), &source)
     }
@@ -146,7 +150,7 @@ impl BatchConfig {
 /// The kernels for batches that cross the bus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kernel {
-    Rays(Packed),
+    Rays(Fixed),
     Points { finds_closest: bool, finds_side: bool },
 }
 
@@ -157,7 +161,7 @@ impl Kernel {
         device: ShaderConfig,
     ) -> Result<Shader, ShaderError> {
         let (finds_closest, finds_side) = match self {
-            Self::Rays(packed) => return config.compose_for(device, Some(packed)),
+            Self::Rays(fixed) => return config.compose_for(device, Some(fixed)),
             Self::Points { finds_closest, finds_side } => (finds_closest, finds_side),
         };
         let source = format!(

@@ -67,7 +67,7 @@ pub fn compose(config: &ShaderConfig, source: &str) -> Result<Shader, ShaderErro
     }
     let source = format!("{}{source}\n{header}", directives(&config));
     let needs = Needs::of(&config, &entries);
-    let needs_zeroing = entries.iter().any(|entry| entry.workgroup_bytes != Some(0));
+    let needs_zeroing = entries.iter().any(|entry| entry.needs_zeroing);
     let groups = entries.into_iter().flat_map(|entry| entry.groups).collect();
     Ok(Shader { source, config, warnings, groups, needs, needs_zeroing })
 }

@@ -15,6 +15,8 @@ pub(super) struct Entry {
     pub invocations: Option<u32>,
     /// The workgroup memory that the caller's own variables take, unless a size is overridden.
     pub workgroup_bytes: Option<u32>,
+    /// Whether any of those variables must start as zeros. That of the batch kernels is written before it is read.
+    pub needs_zeroing: bool,
     pub workgroup_size: [u32; 3],
     pub storage_buffers: u32,
     pub uniform_buffers: u32,
@@ -69,6 +71,10 @@ pub(super) fn entries(
             || module.global_variables.iter().filter(|(handle, _)| !uses[*handle].is_empty());
         let own_variables =
             used().filter(|(_, variable)| variable.space == AddressSpace::WorkGroup);
+        let is_ours =
+            |name: &Option<String>| name.as_ref().is_some_and(|name| name == "xrq_i_batch_staged");
+        let needs_zeroing =
+            used().any(|(_, v)| v.space == AddressSpace::WorkGroup && !is_ours(&v.name));
         // WebGPU counts each variable as a multiple of 16 bytes.
         let sizes = own_variables.map(|(_, variable)| {
             let inner = &module.types[variable.ty].inner;
@@ -88,6 +94,7 @@ pub(super) fn entries(
             workgroup_bytes: sizes
                 .into_iter()
                 .try_fold(0u32, |sum, size| Some(sum.saturating_add(size?))),
+            needs_zeroing,
             workgroup_size: entry.workgroup_size,
             storage_buffers: count(|space| matches!(space, AddressSpace::Storage { .. })),
             uniform_buffers: count(|space| space == AddressSpace::Uniform),

@@ -104,7 +104,7 @@ fn shared_and_patterned_rays_hit_as_the_same_rays_listed_do() {
             Rays::fans(&few, &most),
         ] {
             let expected = traced(&mut cpu, &(&listed(&rays)).into());
-            assert_eq!(traced(&mut cpu, &rays), expected);
+            assert!(traced(&mut cpu, &rays) == expected);
             assert!(expected.iter().filter(|hit| hit.is_hit()).count() > rays.len() / 10);
             // The GPU rounds the sum of a row and a column otherwise, so a ray that grazes an edge may differ.
             let differs = |(a, b): &(&Hit, &Hit)| {
@@ -301,31 +301,52 @@ fn a_tracer_is_used_again_for_smaller_and_larger_slices() {
 }
 
 #[test]
-fn rays_in_flight_on_the_cpu_get_the_bits_of_single_rays() {
+fn rays_in_flight_and_in_packets_on_the_cpu_get_the_bits_of_single_rays() {
     let rng = &mut Rng::with_seed(5);
     let mut rays = Vec::from_iter(
-        (0..3000).map(|_| Ray::new(point(rng) + Vec3::new(1.0, 1.0, 0.0), point(rng))),
+        (0..1000).map(|_| Ray::new(point(rng) + Vec3::new(1.0, 1.0, 0.0), point(rng))),
     );
-    rays[40].t_max = -1.0;
+    // Fans and sheaves of every width, some along an axis, with intervals of their own.
+    for _ in 0..400 {
+        let (origin, direction) = (point(rng) * 2.0, if rng.bool() { point(rng) } else { Vec3::Z });
+        let [shift, turn] =
+            [(); 2].map(|()| point(rng) * rng.choice([0.0, 1e-4, 1e-2, 0.1]).unwrap());
+        rays.extend((0..rng.usize(30..40)).map(|n| Ray {
+            t_min: rng.f32() * 0.3,
+            t_max: if rng.bool() { f32::INFINITY } else { 0.3 + rng.f32() * 3.0 },
+            ..Ray::new(origin + shift * n as f32, direction + turn * n as f32)
+        }));
+    }
+    (rays[40].t_max, rays[2000].t_max) = (-1.0, -1.0);
+    let mut twice = sheets(2, DVec3::ZERO);
+    twice.placements.push(twice.placements[0]);
     let mut unmerged = RaycasterOptions::default().with_engine(Engine::Cpu);
     unmerged.merge_budget_bytes = Some(0);
-    for options in [RaycasterOptions::default().with_engine(Engine::Cpu), unmerged] {
-        for model in [thicket(rng), holed_model()] {
+    for options in [
+        RaycasterOptions::default().with_engine(Engine::Cpu),
+        unmerged.clone(),
+        unmerged.with_builder(TreeBuilder::Offline),
+    ] {
+        for model in [thicket(rng), holed_model(), twice.clone()] {
             let scene = Raycaster::new(model, &options).unwrap();
             for flags in [
                 RayFlags::empty(),
                 RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH,
                 RayFlags::CULL_FRONT_FACING_TRIANGLES,
             ] {
-                for count in [31, 33, 3000] {
-                    let mut hits = vec![Hit::MISS; count];
-                    scene.cpu_tracer().trace_many(&rays[..count], flags.into(), &mut hits);
+                let (mut hits, mut shared) = (vec![Hit::MISS; rays.len()], 0);
+                scene.cpu_tracer().trace_many(&rays, flags.into(), &mut hits);
+                for (hit, &ray) in hits.into_iter().zip(&rays) {
+                    let single = scene.cpu_tracer().trace(ray, flags.into());
+                    let wants_any = flags == RayFlags::ACCEPT_FIRST_HIT_AND_END_SEARCH;
                     assert!(
-                        hits.into_iter().eq(rays[..count]
-                            .iter()
-                            .map(|&ray| scene.cpu_tracer().trace(ray, flags.into())))
+                        Hit { iterations: single.iterations, ..hit } == single
+                            || (wants_any && hit.is_hit() && single.is_hit()),
+                        "{ray:?}"
                     );
+                    shared += usize::from(hit.iterations != single.iterations);
                 }
+                assert!(shared > 0, "some rays went as packets");
             }
         }
     }

@@ -1,18 +1,16 @@
 //! Traces a buffer of rays into a buffer of hits, with no WGSL of the caller's own.
 
-use encase::ShaderType;
+use std::collections::hash_map::{Entry, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::buffers::{STORAGE, buffer, storage_buffer, uniform_buffer};
-use super::{DeviceWork, Readback, Scene, needs, wgpu};
+use super::batch_kernel::{BatchKernel, Parameters};
+use super::buffers::{STORAGE, buffer, storage_buffer};
+use super::{Readback, Scene, wgpu};
+use crate::wgsl::batch::Fixed;
 use crate::{
-    Backend, BatchConfig, Hit, Ray, Shader, ShaderConfig, TlasHandle, TraceError, TraceOptions,
+    Backend, BatchConfig, Hit, Ray, RayFlags, Shader, ShaderConfig, TlasHandle, TraceError,
+    TraceOptions,
 };
-
-const WORKGROUP_SIZE: u64 = 64;
-
-/// The most rays in one dispatch: a millisecond of work for a fast GPU and under a second for a slow one,
-/// which is short of any watchdog. A GPU runs half empty at the end of each.
-const RAYS_PER_DISPATCH: u64 = 1 << 21;
 
 /// What a batch is traced against.
 #[derive(Clone, Copy, Debug)]
@@ -32,70 +30,83 @@ impl Batch<'_> {
     }
 }
 
-/// As `XrqI_Batch`.
-#[derive(Clone, Copy, ShaderType)]
-pub(super) struct Parameters {
-    tlas: u32,
-    flags: u32,
-    mask: u32,
-    max_iterations: u32,
-    hits_per_ray: u32,
-    count: u32,
-    ray_words: u32,
-    hit_words: u32,
-    phase: u32,
-}
-
 /// A compute pipeline that turns [`Ray`]s into [`Hit`]s.
+///
+/// It is compiled for the flags of each batch when it first meets them, unless it finds several hits or its
+/// hooks have bindings.
 #[derive(Debug)]
 pub struct BatchTracer {
     device: wgpu::Device,
-    shader: Shader,
-    pipeline: wgpu::ComputePipeline,
-    hits_per_ray: u32,
-    pub(super) phases: u32,
+    config: BatchConfig,
+    /// For any flags or, if there are `others`, for none.
+    pub(super) kernel: BatchKernel,
+    others: Option<Mutex<HashMap<Fixed, Arc<BatchKernel>>>>,
     /// What the calls that wait keep from one to the next.
     #[cfg(not(target_family = "wasm"))]
-    pub(super) kept: std::sync::Mutex<Option<(super::conveyor::Conveyor, super::blocking::Pace)>>,
+    pub(super) kept: Mutex<Option<(super::conveyor::Conveyor, super::blocking::Pace)>>,
+}
+
+fn fixed(options: TraceOptions) -> Fixed {
+    let flags = if options.flags.is_legal() { options.flags } else { RayFlags::all() };
+    Fixed {
+        is_packed: false,
+        flags,
+        is_limited: options.max_iterations.is_some(),
+        counts_steps: true,
+        finds_all: false,
+    }
 }
 
 impl BatchTracer {
     /// Compiles the tracer.
     pub fn new(device: &wgpu::Device, config: &BatchConfig) -> Result<Self, TraceError> {
-        Self::of(device, config, config.compose(ShaderConfig::for_device(device))?)
-    }
-
-    /// For a `shader` whose bindings start as those of `kernels/batch.wgsl`.
-    pub(super) fn of(
-        device: &wgpu::Device,
-        config: &BatchConfig,
-        shader: Shader,
-    ) -> Result<Self, TraceError> {
-        needs::check(DeviceWork::Batches.name(), shader.needs, &device.limits())?;
+        let compose = |fixed| config.compose_for(ShaderConfig::for_device(device), fixed);
+        let plain = config
+            .nearest_hits
+            .is_none()
+            .then(|| compose(Some(fixed(TraceOptions::default()))))
+            .transpose()?;
+        // A bind group that was made for one pipeline's layout fits no other.
+        let plain = plain.filter(|shader| !shader.uses_group(1));
         Ok(Self {
             device: device.clone(),
-            pipeline: shader.create_compute_pipeline(device, "xrq_i_batch_main"),
-            shader,
-            hits_per_ray: config.nearest_hits.unwrap_or(1),
-            phases: config.phases(),
+            config: config.clone(),
+            others: plain.is_some().then(Mutex::default),
+            kernel: BatchKernel::new(device, config, plain.map_or_else(|| compose(None), Ok)?)?,
             #[cfg(not(target_family = "wasm"))]
-            kept: Default::default(),
+            kept: Mutex::default(),
         })
+    }
+
+    /// The kernel for `options`, if that is not the first one.
+    fn other_kernel(&self, options: TraceOptions) -> Result<Option<Arc<BatchKernel>>, TraceError> {
+        let key = fixed(options);
+        let Some(others) = self.others.as_ref().filter(|_| key != fixed(TraceOptions::default()))
+        else {
+            return Ok(None);
+        };
+        let mut others = others.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Entry::Vacant(entry) = others.entry(key) {
+            let shader =
+                self.config.compose_for(ShaderConfig::for_device(&self.device), Some(key))?;
+            entry.insert(BatchKernel::new(&self.device, &self.config, shader)?.into());
+        }
+        Ok(others.get(&key).cloned())
     }
 
     /// The kernel, with its settled configuration and warnings.
     pub fn shader(&self) -> &Shader {
-        &self.shader
+        &self.kernel.shader
     }
 
     /// The layout of the hooks' bind group. Call it only if they have bindings.
     pub fn hook_layout(&self) -> wgpu::BindGroupLayout {
-        self.pipeline.get_bind_group_layout(1)
+        self.kernel.pipeline.get_bind_group_layout(1)
     }
 
     /// How many hits are written for each ray.
     pub fn hits_per_ray(&self) -> u32 {
-        self.hits_per_ray
+        self.kernel.hits_per_ray
     }
 
     /// Records the tracing of all of `rays` into the start of `hits`, in as many dispatches as the
@@ -123,18 +134,20 @@ impl BatchTracer {
         timestamps: Option<wgpu::ComputePassTimestampWrites<'_>>,
     ) -> Result<(), TraceError> {
         scene.check_traceable(&self.device, batch.tlas)?;
-        if batch.hook_bindings.is_none() && self.shader.uses_group(1) {
+        if batch.hook_bindings.is_none() && self.shader().uses_group(1) {
             return Err(TraceError::MissingBindings);
         }
-        let is_hardware = self.shader.config().backend == Backend::Hardware;
+        let is_hardware = self.shader().config().backend == Backend::Hardware;
         if is_hardware && batch.options.max_iterations.is_some() {
             return Err(TraceError::IterationLimit);
         }
-        let (ray_bytes, hit_bytes) = (size_of::<Ray>() as u64, self.hit_bytes());
+        let (ray_bytes, hit_bytes) = (size_of::<Ray>() as u64, self.kernel.hit_bytes());
         let count = rays.size() / ray_bytes;
         check_buffers(rays, hits, count * hit_bytes)?;
 
-        let step = self.rays_per_dispatch();
+        let other = self.other_kernel(batch.options)?;
+        let kernel = other.as_deref().unwrap_or(&self.kernel);
+        let step = self.kernel.rays_per_dispatch();
         let alignment = u64::from(self.device.limits().min_storage_buffer_offset_alignment);
         let descriptor =
             wgpu::ComputePassDescriptor { label: Some("xrq batch"), timestamp_writes: timestamps };
@@ -144,48 +157,14 @@ impl BatchTracer {
             let (rays, ray_words) = window(rays, first * ray_bytes, count * ray_bytes, alignment);
             let (hits, hit_words) = window(hits, first * hit_bytes, count * hit_bytes, alignment);
             let parameters =
-                Parameters { ray_words, hit_words, ..self.parameters(batch, count as u32) };
-            self.dispatch(&mut pass, (scene, batch), parameters, 0..self.phases, &[rays, hits])?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn parameters(&self, batch: &Batch<'_>, count: u32) -> Parameters {
-        let TraceOptions { flags, mask, max_iterations } = batch.options;
-        Parameters {
-            tlas: batch.tlas.id(),
-            flags: flags.bits(),
-            mask: mask.into(),
-            max_iterations: max_iterations.unwrap_or(u32::MAX),
-            hits_per_ray: self.hits_per_ray,
-            count,
-            ray_words: 0,
-            hit_words: 0,
-            phase: 0,
-        }
-    }
-
-    pub(super) fn dispatch(
-        &self,
-        pass: &mut wgpu::ComputePass<'_>,
-        (scene, batch): (&Scene, &Batch<'_>),
-        parameters: Parameters,
-        phases: std::ops::Range<u32>,
-        buffers: &[wgpu::BindingResource<'_>],
-    ) -> Result<(), TraceError> {
-        pass.set_pipeline(&self.pipeline);
-        for phase in phases {
-            let uniform = uniform_buffer(&self.device, &Parameters { phase, ..parameters })?;
-            let resources =
-                [uniform.as_entire_binding()].into_iter().chain(buffers.iter().cloned());
-            let group = scene.bind_group(
-                &self.shader,
-                &self.pipeline.get_bind_group_layout(0),
-                resources,
+                Parameters { ray_words, hit_words, ..kernel.parameters(batch, count as u32) };
+            kernel.dispatch(
+                &mut pass,
+                (scene, batch),
+                parameters,
+                0..kernel.phases,
+                &[rays, hits],
             )?;
-            pass.set_bind_group(0, &group, &[]);
-            pass.set_bind_group(1, batch.hook_bindings, &[]);
-            pass.dispatch_workgroups(parameters.count.div_ceil(WORKGROUP_SIZE as u32), 1, 1);
         }
         Ok(())
     }
@@ -199,26 +178,13 @@ impl BatchTracer {
         rays: &[Ray],
     ) -> Result<Readback<Vec<Hit>>, TraceError> {
         let mut outputs = Vec::new();
-        for chunk in rays.chunks(self.rays_per_dispatch() as usize) {
+        for chunk in rays.chunks(self.kernel.rays_per_dispatch() as usize) {
             let rays = storage_buffer(&self.device, chunk)?;
-            let hits = buffer(&self.device, chunk.len() as u64 * self.hit_bytes(), STORAGE);
+            let hits = buffer(&self.device, chunk.len() as u64 * self.kernel.hit_bytes(), STORAGE);
             self.record(encoder, scene, batch, rays.slice(..), hits.slice(..))?;
             outputs.push(hits);
         }
         Ok(Readback::record(&self.device, encoder, outputs.iter().map(|hits| hits.slice(..))))
-    }
-
-    fn hit_bytes(&self) -> u64 {
-        size_of::<Hit>() as u64 * u64::from(self.hits_per_ray)
-    }
-
-    pub(super) fn rays_per_dispatch(&self) -> u64 {
-        let limits = self.device.limits();
-        let binding = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-        let room = binding.saturating_sub(limits.min_storage_buffer_offset_alignment.into());
-        let groups = u64::from(limits.max_compute_workgroups_per_dimension);
-        let by_work = RAYS_PER_DISPATCH / u64::from(self.hits_per_ray);
-        (room / self.hit_bytes()).min(groups * WORKGROUP_SIZE).min(by_work).max(1)
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::BatchTracer;
+use super::batch_kernel::BatchKernel;
 use super::blocking::{Gpu, Pace};
 use super::buffers::{STORAGE, buffer};
 use super::wgpu::{self, BufferUsages, MapMode, WriteOnly};
@@ -106,10 +106,10 @@ pub(super) struct Conveyor {
 }
 
 /// The pace of a kernel that has not run yet.
-pub(super) fn first_pace(tracer: &BatchTracer) -> Pace {
+pub(super) fn first_pace(kernel: &BatchKernel) -> Pace {
     // Packed queries and their answers take up to twice the room of a hit.
     let most =
-        (CHUNK_HITS / tracer.hits_per_ray() as usize).min(tracer.rays_per_dispatch() as usize / 2);
+        (CHUNK_HITS / kernel.hits_per_ray as usize).min(kernel.rays_per_dispatch() as usize / 2);
     Pace::new(1 << 12, most)
 }
 

@@ -1,8 +1,9 @@
 //! Kernels for packed batches, compiled when first needed and kept for a caller that asks many times.
 
+use super::batch_kernel::BatchKernel;
 use super::blocking::{Gpu, Pace};
 use super::conveyor::{Cargo, Conveyor, first_pace};
-use super::{Batch, BatchTracer, Scene, wgpu};
+use super::{Batch, Scene, wgpu};
 use crate::wgsl::batch::Kernel;
 use crate::{BatchConfig, ShaderConfig, TlasHandle, TraceError, TraceOptions};
 
@@ -17,7 +18,7 @@ pub(crate) struct KeptKernels {
 
 struct Kept {
     key: (BatchConfig, Kernel),
-    tracer: BatchTracer,
+    compiled: BatchKernel,
     pace: Pace,
 }
 
@@ -44,22 +45,22 @@ impl KeptKernels {
             Some(index) => index,
             None => {
                 let kept = self.gpu.checked(|| self.compile(key))?;
-                warnings = kept.tracer.shader().warnings().to_vec();
+                warnings = kept.compiled.shader.warnings().to_vec();
                 self.kernels.truncate(MOST_KERNELS - 1);
                 self.kernels.insert(0, kept);
                 0
             }
         };
-        let Kept { tracer, pace, .. } = &mut self.kernels[index];
+        let Kept { compiled, pace, .. } = &mut self.kernels[index];
         let batch = Batch { tlas, options, hook_bindings: None };
         self.conveyor.carry(&self.gpu, pace, cargo, |encoder, chunk, tray| {
             let descriptor =
                 wgpu::ComputePassDescriptor { label: Some("xrq batch"), timestamp_writes: None };
-            let parameters = tracer.parameters(&batch, chunk.queries.len() as u32);
+            let parameters = compiled.parameters(&batch, chunk.queries.len() as u32);
             let buffers =
                 [&tray.input, &tray.output, &tray.tally].map(wgpu::Buffer::as_entire_binding);
-            let phases = phase..phase + tracer.phases;
-            tracer.dispatch(
+            let phases = phase..phase + compiled.phases;
+            compiled.dispatch(
                 &mut encoder.begin_compute_pass(&descriptor),
                 (scene, &batch),
                 parameters,
@@ -72,8 +73,8 @@ impl KeptKernels {
 
     fn compile(&self, key: (BatchConfig, Kernel)) -> Result<Kept, TraceError> {
         let shader = key.1.compose(&key.0, ShaderConfig::for_device(&self.gpu.device))?;
-        let tracer = BatchTracer::of(&self.gpu.device, &key.0, shader)?;
-        Ok(Kept { key, pace: first_pace(&tracer), tracer })
+        let compiled = BatchKernel::new(&self.gpu.device, &key.0, shader)?;
+        Ok(Kept { key, pace: first_pace(&compiled), compiled })
     }
 }
 

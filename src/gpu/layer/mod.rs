@@ -1,6 +1,7 @@
 //! The scene on a device, and the kernels that xrq runs there, for one version of wgpu.
 
 mod batch;
+mod batch_kernel;
 mod binding;
 #[cfg(not(target_family = "wasm"))]
 pub mod blocking;

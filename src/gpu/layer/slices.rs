@@ -86,7 +86,7 @@ impl Gpu {
         self.prepare(scene)?;
         let taken = lock(&tracer.kept).take();
         let (mut conveyor, mut pace) =
-            taken.unwrap_or_else(|| (Conveyor::default(), first_pace(tracer)));
+            taken.unwrap_or_else(|| (Conveyor::default(), first_pace(&tracer.kernel)));
         let slices = Slices { rays, hits: Mutex::new(hits), hits_per_ray };
         conveyor.carry(self, &mut pace, &slices, |encoder, chunk, tray| {
             let (rays, hits) = (..4 * chunk.input_words as u64, ..4 * chunk.output_words as u64);
