@@ -33,7 +33,8 @@ impl AlphaImage {
 }
 
 impl AlphaTexture {
-    /// Checks the image, and takes two thirds of its size again until it is dropped.
+    /// Checks the image, and makes the tables that speed up baking. They take two thirds as much memory as
+    /// the image, until this is dropped.
     pub fn new(image: AlphaImage) -> Result<Self, BuildError> {
         image.check()?;
         let mut texture = Self { image: Arc::new(image), levels: Vec::new() };

@@ -18,8 +18,9 @@ const LEAST_CELL_TEXELS: f32 = 2.0;
 const CELL_MARGIN: f32 = 1.0 / (1 << 14) as f32;
 
 impl Opacity {
-    /// Bakes glTF's `MASK` mode for `triangles`, which index the mask's vertices. The mask's image is
-    /// one of `textures`. The scene keeps the mask too, so no hook is needed.
+    /// Bakes an alpha test against a cutoff, as in glTF's `MASK` mode. `triangles` index the mask's vertices,
+    /// and the mask's `image` indexes `textures`. The scene will hold the mask too, so shaders need no code
+    /// for it.
     ///
     /// ```
     /// use xrq::{AlphaImage, AlphaMask, AlphaTexture, Opacity, Triangles, Wrap, glam::Vec2};
@@ -69,9 +70,10 @@ impl Opacity {
         )
     }
 
-    /// Bakes any alpha function. `classify` gets a triangle's index and the barycentrics of the four
-    /// corners of a convex region, which may reach a little past the triangle. It must call a region
-    /// mixed unless it is sure; smaller ones follow. Hits in mixed cells go to the hook or the caller.
+    /// Bakes holes that any function describes. `classify` gets a triangle's index and the barycentrics of
+    /// the four corners of a convex region, which may reach a little past the triangle. It must answer
+    /// [`Coverage::Mixed`] unless it is sure, and is then asked about smaller regions. A hit in a cell that
+    /// stays mixed is a candidate, for your hook or `proceed` loop to judge.
     ///
     /// ```
     /// use xrq::{Coverage, Opacity};

@@ -19,13 +19,13 @@ use crate::{Aabb, Blas, GeometryFlags, Triangles};
 /// A node of a tree for [`Blas::from_binary_tree`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum BinaryNode {
-    /// The positions of two children among the nodes. Its box is worked out from theirs.
+    /// An inner node: the indices of its two children among the nodes. Its box is worked out from theirs.
     Inner([u32; 2]),
     /// Some triangles, or parts of them.
     Leaf {
-        /// The leaf answers for the parts of its triangles that lie in this box.
+        /// The leaf's box. Any part of its triangles that lies outside it must be in another leaf.
         bounds: Aabb,
-        /// Its own range of the references.
+        /// Which of the `references` list its triangles. No two leaves' ranges may overlap.
         references: Range<u32>,
     },
 }
@@ -38,12 +38,14 @@ impl BinaryNode {
 impl Blas {
     /// Stores the tree of another builder, to trace it or to compare it with those built here.
     ///
-    /// Node 0 is the root. Each of `references` is a triangle's number, counted through all the
-    /// geometries in order. A triangle may be in several leaves, whose boxes together must cover it
-    /// to within a few roundings; if its geometry forbids duplicates, the first gets all of it.
+    /// Node 0 is the root. Each of `references` is a triangle's number, counted through all the geometries in
+    /// order. A triangle may be in several leaves, whose boxes together must cover it to within a few
+    /// roundings. If its geometry has [`GeometryFlags::NO_DUPLICATE_ANYHIT_INVOCATION`], it is stored whole
+    /// in the first of them.
     ///
-    /// The triangles of each leaf are paired and given a subtree, and the whole is collapsed and
-    /// stored as by [`build`](Self::build). It [is offline](Self::is_offline) if it is split.
+    /// The triangles of each leaf are paired and given a subtree, and the whole is turned into four-wide
+    /// nodes as by [`build`](Self::build). If any triangle is in several leaves, the result counts as
+    /// [offline-built](Self::is_offline), since that triangle can be a candidate more than once.
     ///
     /// ```
     /// use xrq::{Aabb, BinaryNode, Blas, Triangles};

@@ -68,7 +68,7 @@ pub enum BuildError {
         /// How many there are.
         count: usize,
     },
-    /// A refit was asked of a tree that cannot have one.
+    /// The tree to refit was not built with [`allow_update`](crate::BuildOptions::allow_update).
     #[error("the BLAS was not built with `allow_update`, so it cannot be refitted")]
     NotUpdatable,
     /// An update has another number of geometries than the build had.
@@ -177,7 +177,7 @@ pub enum TreeFault {
     /// It lies more than [`BinaryNode::MAX_DEPTH`] levels below the root.
     #[error("lies more than {} levels deep", BinaryNode::MAX_DEPTH)]
     TooDeep,
-    /// Its range of references is reversed, ends past them, or overlaps another leaf's.
+    /// Its range is reversed, ends past the list of references, or overlaps another leaf's.
     #[error("has a range of references that is not its own")]
     BadRange,
     /// It refers to this triangle, which the geometries do not have.

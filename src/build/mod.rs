@@ -105,8 +105,8 @@ impl Blas {
         over_boxes(&input, input.map_active(&phase, box_leaf)?, options, &progress)
     }
 
-    /// A bound on [`size_bytes`](Self::size_bytes) for any input, triangles or boxes, of at most
-    /// these counts, with no [`Opacity`]. Usual meshes take about a quarter of it.
+    /// The most that [`size_bytes`](Self::size_bytes) can be for so many triangles or boxes in so many
+    /// geometries, if none has an [`Opacity`]. Usual meshes take about a quarter of it.
     pub fn max_size_bytes(primitives: usize, geometries: usize, options: &BuildOptions) -> u64 {
         let primitives = primitives.min(MAX_PRIMITIVES);
         let references = (primitives + options.spare_references(primitives)) as u64;

@@ -6,13 +6,14 @@ use super::BuildError;
 use crate::format::{ROW_BYTES, TriangleRecord};
 use crate::limits::MAX_SCENE_BYTES;
 
-/// How much time goes into a tree.
+/// Which of the host's two builders makes a tree. The one that takes longer makes faster trees.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Builder {
-    /// Fast enough for loading. A ray is offered each primitive at most once.
+    /// Fast enough for loading. Each primitive is a candidate at most once for each ray.
     #[default]
     Runtime,
-    /// Takes several times as long, for the fastest tracing. A triangle may be offered more than once.
+    /// Takes several times as long, for the fastest tracing. A non-opaque triangle that the shader rejects
+    /// may come to it again.
     Offline,
 }
 

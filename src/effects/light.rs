@@ -32,7 +32,8 @@ impl Light {
     /// The angular radius of the real sun.
     pub const SUN_RADIUS: f32 = 0.00465;
 
-    /// A far disc in the direction `to_sun`, which may have any length. A radius of 0 casts hard shadows.
+    /// A directional light: a far disc in the direction `to_sun`, which may have any length. A radius of 0
+    /// casts hard shadows.
     pub fn sun(to_sun: impl Into<[f32; 3]>, angular_radius: f32) -> Self {
         Self { shape: Shape::Sun { to_sun: Vec3::from(to_sun.into()), angular_radius }, mask: 0xFF }
     }
@@ -103,7 +104,8 @@ impl Light {
     }
 }
 
-/// Ambient occlusion: the share of the sky over a point that is open, weighted by the cosine with its normal.
+/// Ambient occlusion. Its mask is the share of directions from a point in which nothing lies within `radius`,
+/// weighted by the cosine with the point's normal.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Occlusion {
     /// How far a blocker may be, in world units. It may be infinite.
@@ -113,7 +115,7 @@ pub struct Occlusion {
 }
 
 impl Occlusion {
-    /// By every instance within `radius`.
+    /// Occlusion by every instance within `radius`.
     pub fn within(radius: f32) -> Self {
         Self { radius, mask: 0xFF }
     }

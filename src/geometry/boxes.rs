@@ -14,14 +14,15 @@ pub struct Boxes<'a> {
     pub stride_bytes: usize,
     /// How many boxes there are.
     pub count: usize,
-    /// Opacity, which for boxes is advice to the shader and a criterion for culling.
+    /// Whether the boxes are opaque. They are candidates either way: the flag only tells the shader, and
+    /// decides which of `CULL_OPAQUE` and `CULL_NON_OPAQUE` skips them.
     pub flags: GeometryFlags,
-    /// Any value, which hits report.
+    /// Any value. A shader reads it with `xrq_committed_geometry_user_data`.
     pub user_data: u32,
 }
 
 impl<'a> Boxes<'a> {
-    /// Boxes of any type that opens with an [`Aabb`].
+    /// Boxes of any type that starts with an [`Aabb`].
     pub fn new<B: Bounded>(boxes: &'a [B]) -> Self {
         Self {
             bytes: bytemuck::cast_slice(boxes),

@@ -4,18 +4,19 @@ bitflags::bitflags! {
     /// Properties of one geometry of a BLAS.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct GeometryFlags: u32 {
-        /// Triangles are committed without asking the shader.
+        /// A hit on a triangle counts at once, without asking the shader.
         const OPAQUE = 0x1;
         /// A primitive is a candidate at most once per ray and instance, even with the offline builder.
         const NO_DUPLICATE_ANYHIT_INVOCATION = 0x2;
-        /// A ray's face culling does not apply, as for a double-sided material. This flag is not DXR's.
+        /// Rays hit both sides, even if their flags cull one, as for a double-sided material. DXR has no such
+        /// flag.
         const TRIANGLE_CULL_DISABLE = 0x80;
     }
 
     /// Properties of one instance of a TLAS.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct InstanceFlags: u32 {
-        /// A ray's face culling does not apply.
+        /// Rays hit both sides of its triangles, even if their flags cull one.
         const TRIANGLE_CULL_DISABLE = 0x1;
         /// Swaps front and back. glTF data needs no flag.
         const TRIANGLE_FRONT_COUNTERCLOCKWISE = 0x2;
@@ -23,8 +24,8 @@ bitflags::bitflags! {
         const FORCE_OPAQUE = 0x4;
         /// No geometry is opaque, unless the ray says otherwise.
         const FORCE_NON_OPAQUE = 0x8;
-        /// It is not expected to change, so its triangles may be merged with those of other such
-        /// instances into one tree. It can still be changed. This flag is not DXR's.
+        /// The instance is not expected to change, so its triangles may be merged with those of other such
+        /// instances into one tree, which rays search faster. It can still be changed. DXR has no such flag.
         const STATIC = 0x80;
     }
 
@@ -35,9 +36,9 @@ bitflags::bitflags! {
         const FORCE_OPAQUE = 0x01;
         /// No primitive is opaque.
         const FORCE_NON_OPAQUE = 0x02;
-        /// The first commit ends the search.
+        /// The first hit that is accepted ends the search. It need not be the nearest.
         const ACCEPT_FIRST_HIT_AND_END_SEARCH = 0x04;
-        /// Has no effect on a query.
+        /// In a ray pipeline, no closest-hit shader runs. It has no effect on a query.
         const SKIP_CLOSEST_HIT_SHADER = 0x08;
         /// Drops triangles seen from behind.
         const CULL_BACK_FACING_TRIANGLES = 0x10;

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use glam::Vec2;
 
-/// glTF's `MASK` mode: a point is solid where its alpha is at least the cutoff.
+/// An alpha test, as in glTF's `MASK` mode: a point is solid where its alpha is at least the cutoff.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AlphaMask {
-    /// An index into the images that come with it. Without an image, only the vertices' alpha counts.
+    /// An index into the textures given to [`Opacity::from_mask`], or into a model's images. Without an
+    /// image, the alpha is just the vertices' factor.
     pub image: Option<usize>,
     /// For each vertex: its texture coordinates, and a factor on the image's alpha.
     pub vertices: Vec<(Vec2, f32)>,
     /// The lowest alpha that is solid, where alpha goes from 0 to 1.
     pub cutoff: f32,
-    /// What lies outside the image, across and down.
+    /// How the image continues past its edges, across and down.
     pub wrap: [Wrap; 2],
     /// Whether to take the nearest texel rather than blend four.
     pub nearest: bool,
@@ -53,7 +54,8 @@ pub enum Coverage {
     Clear = 2,
 }
 
-/// The holes in the triangles of one geometry, baked into an opacity micromap for each.
+/// The holes in the triangles of one geometry. Each triangle has a micromap: a grid whose cells each have a
+/// [`Coverage`].
 ///
 /// Give it to [`Triangles::with_opacity`](crate::Triangles::with_opacity). Every query then sees the
 /// holes, unless a flag forces opacity. A clone shares the data.

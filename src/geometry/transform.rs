@@ -2,7 +2,8 @@
 
 use glam::{Affine3A, Mat4, Vec4};
 
-/// A transform from object space to world space. `M` only tells the forms apart, and is inferred.
+/// A transform from object space to world space, in any of these types. `M` is a marker that the compiler
+/// infers, so you never write it.
 ///
 /// | Type | Layout |
 /// |---|---|
@@ -11,8 +12,8 @@ use glam::{Affine3A, Mat4, Vec4};
 /// | `[[f32; 3]; 4]` | Four columns, the last being the translation: any glam's `Affine3A::to_cols_array_2d` |
 /// | `[[f32; 4]; 4]`, `[f32; 16]`, `Mat4` | Four columns, as glam, nalgebra, cgmath and glTF give them |
 ///
-/// A 4x4 matrix whose last row is not (0, 0, 0, 1) is no such transform: most likely it was given by
-/// rows. It becomes NaN, so its instance is never hit and is listed as inactive.
+/// A 4x4 matrix whose last row is not (0, 0, 0, 1) is not affine, and was most likely given by rows. It is
+/// converted to NaN, so its instance is never hit and is listed as inactive.
 pub trait Transform<M> {
     /// The same transform in xrq's own type.
     fn to_affine(self) -> Affine3A;

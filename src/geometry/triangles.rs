@@ -26,7 +26,7 @@ impl<'a> Vertices<'a> {
         Self { offset_bytes: V::OFFSET_BYTES, ..Self::with_format(vertices, V::FORMAT) }
     }
 
-    /// Vertices of any type that opens with a position in `format`.
+    /// Vertices of any type that starts with a position in `format`.
     pub fn with_format<V: Pod>(vertices: &'a [V], format: VertexFormat) -> Self {
         Self {
             bytes: bytemuck::cast_slice(vertices),
@@ -80,9 +80,9 @@ pub struct Triangles<'a> {
     pub indices: Indices<'a>,
     /// Applied to the positions while building. One that mirrors flips the triangles' facing.
     pub transform: Option<Affine3A>,
-    /// Opacity, and whether a triangle may be offered twice.
+    /// Whether the triangles are opaque or two-sided, and whether one may be a candidate twice.
     pub flags: GeometryFlags,
-    /// Any value, which hits report: a material number or the offset of the UVs, say.
+    /// Any value, such as a material's number. A shader reads it with `xrq_committed_geometry_user_data`.
     pub user_data: u32,
     /// The holes in the triangles. A geometry that has some is not opaque, whatever its flags say.
     pub opacity: Option<&'a Opacity>,
@@ -108,7 +108,7 @@ impl<'a> Triangles<'a> {
         Self::new(Vertices::new(vertices), indices.into())
     }
 
-    /// Marks the geometry opaque, so that its hits are committed without asking the shader.
+    /// Marks the geometry opaque, so that hits on it count without asking the shader.
     #[must_use]
     pub fn opaque(mut self) -> Self {
         self.flags |= GeometryFlags::OPAQUE;

@@ -6,8 +6,8 @@ use glam::{DVec3, DVec4, Vec2, Vec3, Vec3A, Vec4};
 
 use super::{Aabb, VertexFormat};
 
-/// A type that holds a position. Arrays and glam's vectors of `f32` or `f64` have it already, with
-/// the position first. For a type of your own, say where the position is and how it is stored:
+/// A type that holds a position. Arrays and glam's vectors of `f32` or `f64` implement it, with the position
+/// first. For a type of your own, say where the position is and how it is stored:
 ///
 /// ```
 /// #[repr(C)]
@@ -72,8 +72,8 @@ vertices!(
     DVec3 => Float64x3, DVec4 => Float64x3
 );
 
-/// A type that opens with an [`Aabb`]: three `f32` for the low corner, and three for the high one.
-/// For a type of your own that does, write `impl xrq::Bounded for MySphere {}`.
+/// A type that starts with an [`Aabb`]: three `f32` for the low corner, and three for the high one. For a
+/// type of your own that does, write `impl xrq::Bounded for MySphere {}`.
 ///
 /// ```compile_fail
 /// xrq::Boxes::new(&[[[0f64; 3], [1.0; 3]]]);

@@ -16,11 +16,11 @@ use crate::{AlphaTexture, Blas, BuildError, Opacity};
 const MASK_WORDS: usize = 3;
 const TRIANGLE_WORDS: usize = 9;
 
-/// Images and texture coordinates for an alpha test in a hook. An [`Opacity`] is faster and needs
-/// none, but a table can be swapped without building again.
+/// A model's alpha masks in one buffer, for an any-hit hook to test. An [`Opacity`] is faster and needs no
+/// hook, but a table can be swapped without building the trees again.
 ///
-/// A geometry's user data is the offset of its
-/// mask, or 0 if it has none.
+/// A geometry's user data must be the offset of its mask in words, or 0 if it has none. The table is made of
+/// these parts:
 ///
 /// | Part | Words |
 /// |---|---|
@@ -43,7 +43,8 @@ impl AlphaTable {
     /// at group 1, binding 0. Append it to a shader's source.
     pub const WGSL: &str = include_str!("../../shaders/helpers/alpha.wgsl");
 
-    /// The table of `model`, and for each part of each mesh the user data that finds its mask.
+    /// The table of `model`, and the offset of the mask of each part of each mesh. Pass a mesh's offsets to
+    /// [`Mesh::geometries`](super::Mesh::geometries).
     pub fn new(model: &Model) -> Result<(Self, Vec<Vec<u32>>), ModelError> {
         let mut table = Self::default();
         let images = model
@@ -107,12 +108,13 @@ impl AlphaTable {
         &self.words
     }
 
-    /// Whether it holds more than the default table does.
+    /// Whether it holds any image or mask, unlike the default table.
     pub fn has_masks(&self) -> bool {
         self.words.len() > MASK_WORDS
     }
 
-    /// Whether a triangle is solid where the ray meets it. One whose mask is not in the table is.
+    /// Whether a triangle is solid where the ray meets it. A triangle whose mask is not in the table counts
+    /// as solid.
     pub fn is_solid(&self, candidate: &Candidate<'_>) -> bool {
         candidate.user_data == 0 || self.test(candidate).unwrap_or(true)
     }

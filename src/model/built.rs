@@ -38,7 +38,7 @@ pub enum ModelError {
     File(#[from] FileError),
 }
 
-/// The BLASes and instances of a model, with its alpha masks and its view.
+/// A model whose trees are built: its BLASes and instances, with its camera and origin.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BuiltModel {
     /// A BLAS for each mesh.
@@ -47,9 +47,11 @@ pub struct BuiltModel {
     pub instances: Vec<Instance<usize>>,
     /// How the TLAS is to be built.
     pub tlas_options: TlasOptions,
-    /// The merged tree of the instances. If there is none, or it no longer fits them, the TLAS builds its own.
+    /// The tree into which the static instances were merged. If there is none, or the instances or their
+    /// BLASes have changed since, the TLAS builds its own.
     pub merged: Option<MergedTree>,
-    /// Masks that the geometries' user data refers to. [`Model::build`] puts its own in the trees instead.
+    /// Alpha masks for a hook to test, which the geometries' user data refers to. [`Model::build`] leaves
+    /// this empty, and bakes the masks into the trees instead.
     pub alpha: AlphaTable,
     /// As [`Model::camera`].
     pub camera: Option<Camera>,
@@ -60,8 +62,9 @@ pub struct BuiltModel {
 }
 
 impl Model {
-    /// Builds every mesh with its alpha masks in it, and merges the placements that fit the default
-    /// budget. With the offline builder, the TLAS opens the others.
+    /// Builds a BLAS for every mesh, with its alpha masks baked in, and merges the placements into one tree
+    /// as far as the default budget allows. With the offline builder, the TLAS may also
+    /// [open](TlasOptions::open_instances) those that were not merged.
     pub fn build(&self, options: &BuildOptions<'_>) -> Result<BuiltModel, ModelError> {
         self.build_with(options, options.builder.into())
     }
@@ -117,7 +120,7 @@ impl Model {
         Ok(self.built(blases, TlasOptions { merge_budget_bytes: 0, ..options.builder.into() }))
     }
 
-    /// For each part of each mesh, its mask as a builder takes it.
+    /// Bakes the alpha mask of each part of each mesh. Pass a mesh's entry to [`Mesh::triangles`].
     pub fn bake_masks(&self) -> Result<Vec<Vec<Option<Opacity>>>, ModelError> {
         let texture = |(image, texels): (usize, &AlphaImage)| {
             AlphaTexture::new(texels.clone()).map_err(|_| ModelError::Image { image })
@@ -187,7 +190,8 @@ impl Model {
 }
 
 impl Mesh {
-    /// Its parts as a builder takes them, given their masks from [`Model::bake_masks`].
+    /// Its parts as geometries for [`Blas::build`], with holes. `opacities` is this mesh's entry from
+    /// [`Model::bake_masks`].
     pub fn triangles<'a>(&'a self, opacities: &'a [Option<Opacity>]) -> Vec<Triangles<'a>> {
         let geometries = self.parts.iter().zip(opacities).map(|(part, opacity)| Triangles {
             opacity: opacity.as_ref(),
@@ -197,8 +201,9 @@ impl Mesh {
         geometries.collect()
     }
 
-    /// Its parts without their masks, for a hook that tests those, given the user data that finds the mask of each, from
-    /// [`AlphaTable::new`].
+    /// Its parts as geometries for [`Blas::build`], for an alpha test in a hook. Those with a mask are
+    /// non-opaque and have no holes. `masks` is this mesh's offsets from [`AlphaTable::new`], which become
+    /// the geometries' user data.
     pub fn geometries(&self, masks: &[u32]) -> Vec<Triangles<'_>> {
         let geometries = self.parts.iter().zip(masks).map(|(part, &user_data)| Triangles {
             flags: part.flags(part.mask.is_none()),

@@ -104,8 +104,8 @@ impl Camera {
         distances.get(distances.len() / 2).copied().unwrap_or(1.0)
     }
 
-    /// A place for a light, up and to one side, that the camera has a free line to: indoors it
-    /// stays in the room.
+    /// A good place for a light, above the camera and to one side. Nothing lies between it and the camera, so
+    /// indoors it stays in the room.
     pub fn key_light(&self, tracer: &Tracer<'_>) -> Vec3 {
         let [right, up, forward] = self.axes();
         let distance = self.focus_distance(tracer);

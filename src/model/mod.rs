@@ -33,7 +33,7 @@ pub struct Model {
     pub origin: DVec3,
     /// How many points and lines the file held. They cannot be hit and are left out.
     pub skipped_points_and_lines: u64,
-    /// Which way is up, as far as the kind of file tells. Nothing is turned.
+    /// Which axis points up, as far as the kind of file tells. It is only a hint: no vertex is rotated.
     pub up: Up,
     /// The images that [`Shading::texture`] refers to.
     pub textures: Vec<ColourImage>,
@@ -59,9 +59,10 @@ pub struct Part {
     pub triangles: Vec<[u32; 3]>,
     /// Where the triangles have holes. Without it they are opaque.
     pub mask: Option<AlphaMask>,
-    /// Whether a ray's face culling passes it over.
+    /// Whether rays hit both sides, even if their flags cull one.
     pub two_sided: bool,
-    /// What a renderer needs of it. A file gives this only when asked to.
+    /// Its normals, texture coordinates and colours. They are read from a file only with
+    /// `ImportOptions::shading`.
     pub shading: Option<Shading>,
 }
 

@@ -14,7 +14,8 @@ const TAG: u32 = u32::from_be_bytes(*b"MODL");
 const ATTACHMENT_TAG: u32 = u32::from_be_bytes(*b"ATCH");
 
 impl BuiltModel {
-    /// Writes an `.xrq` file: an [`Archive`] whose user data holds the masks and the view.
+    /// Writes an `.xrq` file: an [`Archive`] whose user data holds the origin, the camera and the alpha
+    /// table.
     #[cfg(not(target_family = "wasm"))]
     pub fn save(self, path: impl AsRef<Path>) -> Result<(), FileError> {
         self.save_with(path.as_ref(), &[])
@@ -42,13 +43,14 @@ impl BuiltModel {
         .save(path)
     }
 
-    /// Whether `archive` was saved as a model or a capture, so that its user data is theirs.
+    /// Whether `archive` was saved as a model or a capture, so that its user data has an origin and a camera.
     pub fn is_in(archive: &Archive) -> bool {
         archive.tlases.len() == 1
             && matches!(archive.user_data.first(), Some(&(TAG | ATTACHMENT_TAG)))
     }
 
-    /// Reads an `.xrq` file that has one TLAS. If its user data is not a model's, it has no masks.
+    /// Reads an `.xrq` file that has one TLAS. If it was not saved as a model, the result has no camera, a
+    /// zero origin and an empty alpha table.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
         Ok(Self::load_with(path.as_ref())?.0)
     }

@@ -13,11 +13,12 @@ pub struct Shading {
     pub uvs: Vec<Vec2>,
     /// Linear red, green, blue and alpha, which multiply the base colour.
     pub colours: Vec<Vec4>,
-    /// The material's, likewise.
+    /// The material's colour, as linear red, green, blue and alpha.
     pub base_colour: Vec4,
-    /// An index into [`Model::textures`](super::Model::textures), of an image that multiplies it too.
+    /// The image that multiplies the base colour, as an index into
+    /// [`Model::textures`](super::Model::textures).
     pub texture: Option<usize>,
-    /// How that repeats, across and down.
+    /// How the texture continues past its edges, across and down.
     pub wrap: [Wrap; 2],
 }
 

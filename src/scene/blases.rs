@@ -132,8 +132,8 @@ impl HostScene {
         Ok(self.blas_entry(blas)?.rows.start)
     }
 
-    /// Refits a BLAS on the host, as [`Blas::refit`] does, and updates every TLAS that uses it. Once
-    /// refits have spoilt the tree, it is [rebuilt](Self::set_auto_rebuild).
+    /// Fits a BLAS to new vertex positions on the host, as [`Blas::refit`] does, and updates every TLAS that
+    /// uses it. Once refits have made the tree slow to trace, it is [rebuilt](Self::set_auto_rebuild).
     pub fn refit(
         &mut self,
         blas: BlasHandle,
@@ -167,7 +167,8 @@ impl HostScene {
         Ok(())
     }
 
-    /// A copy of a BLAS as the host last refitted it.
+    /// A copy of a BLAS as it is now. It fails with [`SceneError::OnGpu`] if the GPU last built or refitted
+    /// it.
     pub fn blas(&self, blas: BlasHandle) -> Result<Blas, SceneError> {
         match self.blas_entry(blas)? {
             entry @ BlasEntry { rows, owner: Owner::Host, .. } => {

@@ -10,11 +10,11 @@ use crate::format::ROW_BYTES;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Changes {
-    /// The size that the copy needs. It may be larger. If you replace it, carry its contents over, or
-    /// upload all the bytes.
+    /// The least size that your buffer must have. If you replace the buffer to resize it, copy its contents
+    /// over, or upload all the bytes.
     pub size_bytes: usize,
-    /// The bytes to upload, each range to the same place in the copy. They are in order and apart, and
-    /// start and end at multiples of 16.
+    /// The ranges of bytes to upload, each to the same offset in your buffer. They are in rising order, do
+    /// not overlap, and start and end at multiples of 16.
     pub ranges: Vec<Range<usize>>,
 }
 

@@ -2,7 +2,7 @@
 
 use crate::limits::{MAX_COORDINATE, MAX_INSTANCES, MAX_SCALE, MAX_SCENE_BYTES};
 
-/// Why a scene refused a call. The scene is then as it was before.
+/// Why a scene refused a call. The scene is then as it was before, unless the call says otherwise.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message describes its variant")]

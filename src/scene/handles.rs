@@ -48,8 +48,8 @@ pub struct InstanceHandle {
 }
 
 impl InstanceHandle {
-    /// The instance's index, which hits report. It stays the same for the instance's life, and then goes
-    /// to a later one.
+    /// The instance's index, which hits report. It stays the same until the instance is removed, and may then
+    /// be given to a new one.
     pub fn index(self) -> usize {
         self.index as usize
     }

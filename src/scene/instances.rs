@@ -101,7 +101,8 @@ impl HostScene {
         Ok(())
     }
 
-    /// Replaces one instance. The first change to a merged one also takes time for each of its triangles.
+    /// Replaces one instance. If it is in the merged tree, it is taken out, in a time that grows with its
+    /// triangles.
     pub fn set_instance(
         &mut self,
         tlas: TlasHandle,
@@ -124,7 +125,8 @@ impl HostScene {
     }
 
     /// Moves many instances, as [`set_transform`](Self::set_transform) would one after another. In a large
-    /// scene it is quicker, since it reads ahead. It stops at the first that fails, and those before it have moved.
+    /// scene it is quicker, since it prefetches the memory of the next ones. If a move fails it stops there,
+    /// and the moves before it stay made.
     pub fn set_transforms<M>(
         &mut self,
         tlas: TlasHandle,

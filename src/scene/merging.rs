@@ -121,7 +121,7 @@ impl MergedTree {
 }
 
 impl HostScene {
-    /// The indices of the instances whose triangles rays meet in a TLAS's merged tree.
+    /// The indices of the static instances that are now in a TLAS's merged tree.
     pub fn merged_instances(&self, tlas: TlasHandle) -> Result<Vec<usize>, SceneError> {
         Ok(self
             .tlas(tlas)?

@@ -57,10 +57,9 @@ type Blases = BTreeMap<BlasHandle, BlasEntry>;
 
 /// BLASes and TLASes as plain data, laid out as the one storage buffer that shaders read.
 ///
-/// A call takes effect here at once, and one that fails changes nothing unless it says otherwise.
-/// To keep a copy on a GPU, use
-/// the `Scene` of your wgpu version, which wraps this; or, with any other graphics API,
-/// [`take_changes`](Self::take_changes).
+/// A call takes effect here at once. One that fails changes nothing, unless it says otherwise. To keep a copy
+/// on a GPU through wgpu, use `Scene`, which wraps this. With any other graphics API, upload what
+/// [`take_changes`](Self::take_changes) lists.
 pub struct HostScene {
     pub(crate) store: Store,
     pub(crate) blases: Blases,
@@ -191,14 +190,14 @@ impl HostScene {
         Ok(())
     }
 
-    /// The instances of a TLAS, by index; none if they came from a GPU buffer. A vacant index has one
-    /// with no BLAS.
+    /// The instances of a TLAS, by index. The list is empty if they came from a GPU buffer. The index of a
+    /// removed instance holds one with no BLAS.
     pub fn instances(&self, tlas: TlasHandle) -> Result<&[Instance<BlasHandle>], SceneError> {
         Ok(&self.tlas(tlas)?.instances)
     }
 
-    /// How many instances, in all the TLASes that the host keeps, a refit of their BLAS has taken
-    /// past [`MAX_COORDINATE`](crate::limits::MAX_COORDINATE). No ray hits them until they are back.
+    /// How many instances reach past [`MAX_COORDINATE`](crate::limits::MAX_COORDINATE) because their BLAS was
+    /// refitted on the host. No ray hits them until they are back in range.
     pub fn out_of_range_count(&self) -> usize {
         self.tlases.values().map(|tlas| tlas.out_of_range.len()).sum()
     }
@@ -229,14 +228,14 @@ impl HostScene {
         Ok(tlas.stack_need(self.reader()) + below.max().unwrap_or(0))
     }
 
-    /// Whether it is proven that no ray in a TLAS overflows the LongStack variant. Nothing is proven
-    /// of a tree that only the GPU knows.
+    /// Whether the LongStack variant's stack is sure to be deep enough for every ray in a TLAS. It is false
+    /// if the GPU built or refitted part of the TLAS, since the host cannot tell then.
     pub fn fits_long_stack(&self, tlas: TlasHandle) -> Result<bool, SceneError> {
         Ok(self.tlas(tlas)?.on_gpu.is_none() && self.stack_need(tlas)? <= LONG_STACK_ENTRIES)
     }
 
-    /// A number that changes whenever the scene moves or rebuilds a tree of its own accord. Each
-    /// `XrqHandle` that a shader has kept is then stale. Handles on the host, and ids, never are.
+    /// A number that changes whenever the scene itself moves or rebuilds a tree. Discard then any `XrqHandle`
+    /// that a shader has kept. Ids, and handles on the host, stay valid.
     pub fn layout_version(&self) -> u64 {
         self.store.layout_version
     }

@@ -12,7 +12,8 @@ use crate::Instance;
 use crate::format::{InstanceRecord, Node, ROW_BYTES, RowIndex, RowSpan};
 use crate::limits::MAX_INSTANCE_VALUE;
 
-/// An instance as a GPU buffer holds it: DXR's 64 bytes, with a BLAS's id for its address.
+/// An instance as a GPU buffer holds it. These are DXR's 64 bytes, with the BLAS's id in place of its
+/// address.
 ///
 /// One whose transform is singular, not finite or out of range, whose flags are illegal, or whose
 /// BLAS is 0 or was removed, is never hit. `Snapshot::inactive_instances` lists those.

@@ -7,11 +7,13 @@ use crate::Builder;
 pub struct TlasOptions {
     /// Which builder makes the tree.
     pub builder: Builder,
-    /// Whether large instances are replaced by their subtrees, where that is estimated to pay. It speeds
-    /// up scenes whose instances overlap, and makes moving one cost several times as much.
+    /// Whether the TLAS may hold a large instance as several parts of its BLAS, each with a tighter box. It
+    /// does so only where that is estimated to pay. It speeds up scenes whose instances overlap, and makes
+    /// moving one cost several times as much.
     pub open_instances: bool,
-    /// The most bytes for the tree into which [`STATIC`](crate::InstanceFlags::STATIC) instances are
-    /// merged: 96 MiB by default, and 0 for none. It never takes a scene that fits in 128 MiB past 120.
+    /// The most bytes for the tree into which [`STATIC`](crate::InstanceFlags::STATIC) instances are merged.
+    /// It is 96 MiB by default, and 0 merges nothing. If the scene fits wgpu's default binding of 128 MiB,
+    /// merging also stops when the scene reaches 120 MiB, so that it still fits.
     pub merge_budget_bytes: u64,
 }
 

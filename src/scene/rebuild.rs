@@ -65,10 +65,11 @@ impl Tlas {
 }
 
 impl HostScene {
-    /// Rebuilds a TLAS over other instances, of any number. Its handle and id stay, and those of its
-    /// old instances become stale.
+    /// Replaces all the instances of a TLAS with any number of others, and rebuilds it. The TLAS's handle and
+    /// id stay valid, and the handles of its old instances do not.
     ///
-    /// The merged tree stays if its instances do, each at its index.
+    /// The merged tree is kept if its instances are unchanged and at the same indices, unless it now lacks
+    /// over a quarter of what could be merged.
     pub fn set_instances(
         &mut self,
         tlas: TlasHandle,

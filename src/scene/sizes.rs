@@ -24,8 +24,9 @@ impl HostScene {
         bytes_of(self.store.free_rows() + self.rows_in_transit())
     }
 
-    /// The most that adding a TLAS of `instances` instances can add to the size, besides the
-    /// [merge budget](TlasOptions::merge_budget_bytes) if some are static, and 128 bytes for each other TLAS.
+    /// The most that a new TLAS of `instances` instances can add to the scene's size. On top of that come the
+    /// [merge budget](TlasOptions::merge_budget_bytes), if some are static, and 128 bytes for each TLAS that
+    /// the scene already has.
     pub fn max_tlas_size_bytes(instances: usize, options: TlasOptions) -> u64 {
         let opened =
             if options.open_instances { instances + options.extra_leaves(instances) } else { 0 };

@@ -17,9 +17,9 @@ pub(crate) struct Upkeep {
 }
 
 impl HostScene {
-    /// Does a bounded step of upkeep: it rebuilds BLASes that refits have spoilt, and moves about a
-    /// megabyte to close gaps. `prepare` and [`take_changes`](Self::take_changes) call it, so call it
-    /// yourself, once a frame, only if you trace on the CPU alone.
+    /// Does one frame's upkeep: it rebuilds BLASes that refits have made slow, and moves about a megabyte to
+    /// close the gaps that removals left. `prepare` and [`take_changes`](Self::take_changes) do this already.
+    /// Call it yourself, once a frame, only if you trace on the CPU alone.
     pub fn maintain(&mut self) {
         self.keep_up(Upkeep {
             most_rows: (MAX_SCENE_BYTES / ROW_BYTES as u64) as u32,

@@ -13,10 +13,11 @@ use crate::effects::{DepthOrder, EffectsError, Light, Occlusion, Resolution};
 /// Each texture needs the `TEXTURE_BINDING` usage. Its first mip level is read.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame<'a> {
-    /// What casts shadows and occludes.
+    /// The TLAS whose instances cast the shadows and occlude.
     pub tlas: TlasHandle,
-    /// In any depth format, or with the depth in a float texture's first channel. Exactly 0 and 1 are the
-    /// background. Of a multisampled texture, the first sample is read.
+    /// The depth that was drawn: in any depth format, or in the first channel of an `R16Unorm` or 32-bit
+    /// float texture. A depth of exactly 0 or 1 is the background. Of a multisampled texture, the first
+    /// sample is read.
     pub depth: &'a TextureView,
     /// The projection times the view matrix, column by column, exactly as the depth was drawn: with any jitter.
     pub world_to_clip: [[f32; 4]; 4],
@@ -24,11 +25,12 @@ pub struct Frame<'a> {
     pub depth_order: DepthOrder,
     /// Each gets a layer of [`Masks::shadows`](super::Masks::shadows). Keep their order from frame to frame.
     pub lights: &'a [Light],
-    /// Without it, no occlusion is traced.
+    /// The ambient occlusion to trace, if any.
     pub occlusion: Option<Occlusion>,
-    /// Without them, occlusion is that of the flat triangles.
+    /// The shading normals. Without them, occlusion shows the facets of a coarse mesh.
     pub normals: Option<Normals<'a>>,
-    /// Without it, the camera's own motion is followed, and a moving object is noisier than a still one.
+    /// The motion vectors. Without them the camera's own motion is still followed, but a moving object is
+    /// noisier than a still one.
     pub motion: Option<Motion<'a>>,
     /// The x, y, width and height of the part that was drawn, in pixels, if that is not all. The rest of
     /// the masks is left alone.
@@ -56,8 +58,8 @@ pub enum Normals<'a> {
 pub struct Motion<'a> {
     /// Its first two channels are read.
     pub texture: &'a TextureView,
-    /// A stored vector times this is where a point is now less where it was, with the viewport running
-    /// from (0, 0) at its top left to (1, 1).
+    /// What to multiply a stored vector by. The product must be a point's position now minus its position in
+    /// the last frame, where the viewport runs from (0, 0) at its top left to (1, 1).
     pub scale: [f32; 2],
 }
 

@@ -62,13 +62,15 @@ impl Effects {
         }
     }
 
-    /// Makes the next frame start afresh, as after a cut. Stale history is also found without this.
+    /// Discards what earlier frames found. Call it at a camera cut. Without it, the passes notice by
+    /// themselves where that history no longer fits.
     pub fn forget_history(&mut self) {
         self.before = None;
     }
 
     /// The masks that a frame with a depth texture of `size` and up to this many lights will write, for a
-    /// renderer that makes its bind groups before it records. Only the first call to give new textures says so.
+    /// renderer that makes its bind groups before it records. If this call makes new textures,
+    /// [`Masks::are_new`] is set in its result, and not again in that of [`record`](Self::record).
     pub fn reserve(&mut self, size: [u32; 2], lights: usize) -> Result<Masks, EffectsError> {
         if lights > MAX_LIGHTS {
             return Err(EffectsError::Lights { count: lights });
