@@ -2,7 +2,7 @@
 //!
 //! Build a [`Blas`] for each mesh, place them in a [`Scene`] as [`Instance`]s, and call
 //! `Scene::prepare` in your frame. `compose` appends to your WGSL the header that traces them. The
-//! README has a complete program, and `docs/wgsl.md` describes the shader's side.
+//! README has a complete program, and the [guide](guide/index.html) has a tutorial and the manual.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -129,27 +129,5 @@ macro_rules! device_side {
 device_side!(wgpu_30, "wgpu-30", "30");
 device_side!(wgpu_31, "wgpu-31", "31");
 
-/// The Rust in the manual. That of `composers.md` needs naga_oil, so `tests/composers` compiles it.
-#[cfg(all(doctest, feature = "gpu"))]
-mod manual {
-    macro_rules! pages {
-        ($($(#[$only:meta])? $page:ident: $path:literal,)*) => { $($(#[$only])? #[doc = include_str!($path)] mod $page {})* };
-    }
-    pages! {
-        readme: "../README.md",
-        builders: "../docs/builders.md",
-        effects: "../docs/effects.md",
-        engines: "../docs/engines.md",
-        #[cfg(feature = "import")]
-        files: "../docs/files.md",
-        hardware: "../docs/hardware.md",
-        inspector: "../docs/inspector.md",
-        live_scenes: "../docs/live-scenes.md",
-        moving_scenes: "../docs/moving-scenes.md",
-        pipeline: "../docs/pipeline.md",
-        raycaster: "../docs/raycaster.md",
-        scenes: "../docs/scenes.md",
-        web: "../docs/web.md",
-        wgsl: "../docs/wgsl.md",
-    }
-}
+#[cfg(all(any(doc, doctest), feature = "gpu"))]
+pub mod guide;

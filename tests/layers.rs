@@ -1,5 +1,5 @@
 //! The shape of the source: dependencies between its folders point one way, only some of them name
-//! wgpu, and the manual's Rust is compiled.
+//! wgpu, and the manual's code is compiled and its links lead somewhere.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -104,7 +104,7 @@ fn dependencies_point_down_and_wgpu_stays_in_its_layer() {
     {
         let relative = file.strip_prefix(&src).unwrap();
         let own = Path::new(relative.iter().next().unwrap()).file_stem().unwrap().to_str().unwrap();
-        if ["lib", "bin"].contains(&own) {
+        if ["lib", "bin", "guide"].contains(&own) {
             continue;
         }
         let own_level = level(own).unwrap_or_else(|| panic!("`{own}` is in no layer"));
@@ -126,16 +126,78 @@ fn dependencies_point_down_and_wgpu_stays_in_its_layer() {
     assert!(faults.is_empty(), "{faults:#?}");
 }
 
+fn in_root(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(in_root(path)).unwrap()
+}
+
+fn pages() -> impl Iterator<Item = PathBuf> {
+    files(in_root("docs")).into_iter().filter(|file| file.extension().is_some_and(|e| e == "md"))
+}
+
+/// The language and the text of each block of code.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+}
+
 #[test]
-fn every_page_with_rust_in_it_is_compiled() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let read = |path: &Path| std::fs::read_to_string(root.join(path)).unwrap_or_default();
-    let lists = read("src/lib.rs".as_ref()) + &read("tests/composers/manual.rs".as_ref());
-    for page in files(root.join("docs")).iter().filter(|page| read(page).contains("```rust")) {
-        let name = page.file_name().unwrap().to_str().unwrap();
-        assert!(
-            lists.contains(&format!("/docs/{name}\"")) && !read(page).contains("```rust,ignore"),
-            "{name}"
-        );
+fn every_page_is_in_the_guide_and_so_is_compiled() {
+    let guide = read("src/guide.rs");
+    for page in pages() {
+        let name = page.file_stem().unwrap().to_str().unwrap();
+        let entry = format!("{}: \"../docs/{name}.md\"", name.replace('-', "_"));
+        assert!(guide.contains(&entry), "src/guide.rs lacks `{entry}`");
+        assert!(!read(&page).contains("```rust,ignore"), "{name}");
     }
+}
+
+/// `make test` runs the example, which compiles its WGSL.
+#[test]
+fn the_tutorial_quotes_its_example() {
+    let sources = Vec::from_iter(files(in_root("examples/tutorial")).iter().map(read));
+    for (_, code) in blocks(&read("docs/tutorial.md")).filter(|&(language, _)| language != "sh") {
+        assert!(sources.iter().any(|source| source.contains(code)), "not in the example:\n{code}");
+    }
+}
+
+#[test]
+#[cfg(feature = "wgsl")]
+fn the_shaders_of_the_manual_compose() {
+    let hooked = xrq::QueryConfig::default().with_any_hit("alpha_test");
+    for (name, query) in
+        [("own-shader", Default::default()), ("effects", Default::default()), ("wgsl", hooked)]
+    {
+        let page = read(format!("docs/{name}.md"));
+        let wgsl = blocks(&page).filter(|&(language, _)| language == "wgsl");
+        let source = String::from_iter(wgsl.map(|(_, code)| code));
+        assert!(!source.is_empty(), "{name}");
+        xrq::compose(&xrq::ShaderConfig::default().with_queries([query]), &source).expect(name);
+    }
+}
+
+/// The name by which a link finds a heading, on GitHub and in rustdoc.
+fn anchor(heading: &str) -> String {
+    let text = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+    text.chars().filter(|&c| c.is_alphanumeric() || "-_".contains(c)).collect()
+}
+
+#[test]
+fn every_link_of_the_manual_leads_to_a_file_and_a_heading() {
+    let mut broken = Vec::new();
+    for page in pages().chain(["README.md", "crates/bevy_xrq/README.md"].map(in_root)) {
+        let prose = String::from_iter(read(&page).split("```").step_by(2));
+        let targets = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for target in targets.filter(|target| !target.contains("://")) {
+            let (file, heading) = target.split_once('#').unwrap_or((target, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let is_heading = |line: &str| line.starts_with('#') && anchor(line) == heading;
+            if !(file.exists() && (heading.is_empty() || read(&file).lines().any(is_heading))) {
+                broken.push(format!("{}: {target}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
