@@ -9,6 +9,10 @@
       link.replaceWith(...link.childNodes, ` (${link.getAttribute("href").replace("../", "")} in the repository)`);
     }
   }
+  // Rustdoc keeps some ids for itself, such as `variants`, and adds a number to a heading of that name.
+  if (!document.getElementById(location.hash.slice(1))) {
+    document.getElementById(`${location.hash.slice(1)}-1`)?.scrollIntoView();
+  }
   // Rustdoc copies no pictures. They show if the source is on this machine, and are described otherwise.
   for (const picture of page.querySelectorAll("img[src^='images/']")) {
     const path = picture.getAttribute("src");
