@@ -75,11 +75,8 @@ fn on_the_device(raycaster: &Raycaster, points: &[Vec3]) -> Result<Vec<f64>> {
     let shader = xrq::compose(&ShaderConfig::for_device(&gpu.device), KERNEL)?;
     let pipeline = shader.create_compute_pipeline(&gpu.device, "main");
     let (bounds, mut sorted) = (raycaster.bounds(), points.to_vec());
-    let bits = std::env::var("BITS").map_or(7, |b| b.parse().unwrap());
     sorted.sort_by_cached_key(|&point| {
-        let cell = ((point - bounds.min) / bounds.extent().max_element() * (1 << bits) as f32)
-            .as_uvec3()
-            .min(xrq::glam::UVec3::splat((1 << bits) - 1));
+        let cell = ((point - bounds.min) / bounds.extent().max_element() * 1023.0).as_uvec3();
         (0..30).map(|bit| ((cell[bit % 3] >> (bit / 3)) & 1) << bit).sum::<u32>()
     });
     let (id, results) =

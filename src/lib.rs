@@ -6,7 +6,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | none | The builders, [`HostScene`], saved files, and tracing on the [`cpu`] |
+//! | none | The builders, [`HostScene`], saved files, and rays and closest points on the [`cpu`] |
 //! | `wgsl` | `compose` and `header`, with no wgpu |
 //! | `wgpu-30`, `wgpu-31` | The device side, as the modules `wgpu_30` and `wgpu_31`. The root has the newest that is on |
 //! | `gpu` (default) | `wgpu-31`, with wgpu's default back ends |

@@ -167,9 +167,12 @@ fn the_tutorial_quotes_its_example() {
 #[cfg(feature = "wgsl")]
 fn the_shaders_of_the_manual_compose() {
     let hooked = xrq::QueryConfig::default().with_any_hit("alpha_test");
-    for (name, query) in
-        [("own-shader", Default::default()), ("effects", Default::default()), ("wgsl", hooked)]
-    {
+    for (name, query) in [
+        ("own-shader", Default::default()),
+        ("effects", Default::default()),
+        ("nearest", Default::default()),
+        ("wgsl", hooked),
+    ] {
         let page = read(format!("docs/{name}.md"));
         let wgsl = blocks(&page).filter(|&(language, _)| language == "wgsl");
         let source = String::from_iter(wgsl.map(|(_, code)| code));

@@ -19,7 +19,7 @@ fn xrq_i_batch_stage(lane: u32, hit: XrqHit) {
 fn xrq_i_batch_copy_word(first_ray: u32, place: u32, word: u32) {
     let ray = first_ray + word / 9u;
     if ray < xrq_i_batch.count {
-        xrq_i_batch_hits[xrq_i_batch.hit_words + 9u * (ray * xrq_i_batch.hits_per_ray + place) + word % 9u] = xrq_i_batch_staged[word];
+        xrq_i_batch_hits[xrq_i_batch.hit_words + 9u * (ray * XRQ_I_BATCH_HITS + place) + word % 9u] = xrq_i_batch_staged[word];
     }
 }
 

@@ -15,9 +15,8 @@ fn xrq_i_batch_start(q: ptr<function, XboxRayQuery>, ray: XrqRay) {
         xrq_abort(q);
     }
     q.hole_flags = flags;
-    if !XRQ_I_BATCH_IS_FIXED || XRQ_I_BATCH_IS_LIMITED {
-        xrq_i_batch_limit(q);
-    }
+    // A limit, even one that no ray meets, also shortens the walk's rounds, so that candidates wait less.
+    xrq_i_batch_limit(q);
 }
 
 fn xrq_i_batch_counts(q: ptr<function, XboxRayQuery>) -> bool {

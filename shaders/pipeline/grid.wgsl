@@ -1,4 +1,4 @@
-// How a grid of cells is covered by workgroups. The host's twin is in src/pipeline/dispatch.rs.
+// How a grid of cells is covered by workgroups. The host's twin is in src/gpu/layer/pipeline/dispatch.rs.
 
 // The cells of one workgroup of 64: a row in a grid of one row, else a square.
 fn xrq_i_tile_shift(grid: vec3u) -> vec3u {

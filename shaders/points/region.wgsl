@@ -139,7 +139,8 @@ fn xrq_i_region_test_node(q: ptr<function, XrqOverlapQuery>, node: u32) -> XrqI_
     // A point often lies in several boxes, and their middles then tell them apart. A shorter reach culls the
     // nearest child only along with all the others, which recovery relies on.
     let middles = low + high;
-    let distances = select(bitcast<vec4u>(squared) | vec4(0x80000000u), bitcast<vec4u>(xrq_i_dots(middles, middles)), squared == vec4(0));
+    let off_middle = abs(middles[0]) + abs(middles[1]) + abs(middles[2]);
+    let distances = select(bitcast<vec4u>(squared) | vec4(0x80000000u), bitcast<vec4u>(off_middle), squared == vec4(0));
     let ranks = select((distances >> vec4(1u)) & vec4(0x7ffffffcu), vec4(0x80000000u), is_missed);
     let keys = ranks + vec4(0u, 1u, 2u, 3u);
     let nearest = min(min(min(keys.x, keys.y), keys.z), keys.w) & 3u;

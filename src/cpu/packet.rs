@@ -181,8 +181,8 @@ impl Packet {
             return None;
         }
         let words: &[[f32; 8]; WIDTH] = bytemuck::must_cast_ref(rays);
-        for word in 0..8 {
-            self.words[word] = std::array::from_fn(|lane| words[lane][word]);
+        for (word, lanes) in self.words.iter_mut().enumerate() {
+            *lanes = std::array::from_fn(|lane| words[lane][word]);
         }
         let (t_min, t_max) =
             (f32x16::simd_from(simd, self.words[3]), f32x16::simd_from(simd, self.words[7]));

@@ -40,7 +40,7 @@ pub(super) struct Answer {
 
 #[derive(Debug)]
 pub(super) enum Probe {
-    Device { shader: Shader, pipeline: wgpu::ComputePipeline },
+    Device { shader: Box<Shader>, pipeline: wgpu::ComputePipeline },
     Host,
 }
 
@@ -55,7 +55,7 @@ impl Probe {
         let shader = compose(&config, include_str!("../../shaders/kernels/doctor.wgsl"))?;
         shader.check_limits(&gpu.device)?;
         let pipeline = gpu.checked(|| Ok(shader.create_compute_pipeline(&gpu.device, "main")))?;
-        Ok(Self::Device { shader, pipeline })
+        Ok(Self::Device { shader: shader.into(), pipeline })
     }
 
     pub fn is_no_multibox(&self) -> bool {

@@ -54,7 +54,7 @@ impl Blas {
         self.parts.primitive_count
     }
 
-    /// Whether the offline builder made it.
+    /// Whether it may offer a triangle twice, as a tree from the offline builder may.
     pub fn is_offline(&self) -> bool {
         self.parts.offline
     }

@@ -10,8 +10,8 @@ use crate::Aabb;
 impl Blas {
     /// The steps that a random line through the BLAS's box takes, on average, if it hits nothing.
     ///
-    /// Refits raise it as the shape departs from the one that was built. Once it is half as much
-    /// again as it was at first, a rebuild usually pays.
+    /// Refits raise it as the shape departs from the one that was built. A scene rebuilds a tree once it has
+    /// risen by 40%.
     pub fn sah_cost(&self) -> f64 {
         self.reader().cost(Link::BLAS_ROOT, |_| 0.0)
     }

@@ -32,8 +32,7 @@ impl Batch<'_> {
 
 /// A compute pipeline that turns [`Ray`]s into [`Hit`]s.
 ///
-/// It is compiled for the flags of each batch when it first meets them, unless it finds several hits or its
-/// hooks have bindings.
+/// It is compiled for the flags of each batch when it first meets them, unless its hooks have bindings.
 #[derive(Debug)]
 pub struct BatchTracer {
     device: wgpu::Device,
@@ -61,13 +60,9 @@ impl BatchTracer {
     /// Compiles the tracer.
     pub fn new(device: &wgpu::Device, config: &BatchConfig) -> Result<Self, TraceError> {
         let compose = |fixed| config.compose_for(ShaderConfig::for_device(device), fixed);
-        let plain = config
-            .nearest_hits
-            .is_none()
-            .then(|| compose(Some(fixed(TraceOptions::default()))))
-            .transpose()?;
         // A bind group that was made for one pipeline's layout fits no other.
-        let plain = plain.filter(|shader| !shader.uses_group(1));
+        let plain = Some(compose(Some(fixed(TraceOptions::default())))?)
+            .filter(|shader| !shader.uses_group(1));
         Ok(Self {
             device: device.clone(),
             config: config.clone(),
