@@ -77,8 +77,14 @@ impl<'r> Rules<'r> {
 
     /// Whether `met` replaces a hit at the same t. If nobody is asked, the first in the scene wins, so that the
     /// order of the search does not matter.
+    #[inline(always)]
+    pub fn wins_tie(&self, met: Met, committed: &Option<Met>) -> bool {
+        self.is_earlier(Met::at(met.entered, met.record, Some(met.half.into())), committed)
+    }
+
     #[cold]
-    pub fn wins_tie(&self, met: Met, committed: Option<Met>) -> bool {
+    #[inline(never)]
+    fn is_earlier(&self, met: Met, committed: &Option<Met>) -> bool {
         let name = |met: Met| met.hit(self.reader).name();
         matches!(self.asks, Asks::Nobody)
             && committed.is_some_and(|committed| name(met) < name(committed))

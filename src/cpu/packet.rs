@@ -283,7 +283,7 @@ impl Probe for Packet {
             let met =
                 Met { test, entered: self.instance, record, half: half as u8, is_triangle: true };
             let is_nearer = test.t < self.t_max[lane]
-                || (test.t == self.t_max[lane] && rules.wins_tie(met, self.committed[lane]));
+                || (test.t == self.t_max[lane] && rules.wins_tie(met, &self.committed[lane]));
             if test.t > self.words[3][lane] && is_nearer && rules.counts(met) {
                 (self.committed[lane], self.t_max[lane]) =
                     (Some(met), if wants_any { -1.0 } else { test.t });

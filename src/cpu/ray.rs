@@ -144,7 +144,7 @@ impl Probe for RayProbe {
             let met =
                 Met { test, entered: self.instance, record, half: half as u8, is_triangle: true };
             let is_nearer = test.t < t_max
-                || (test.t == t_max && (self.inclusive || rules.wins_tie(met, self.committed)));
+                || (test.t == t_max && (self.inclusive || rules.wins_tie(met, &self.committed)));
             if test.t > t_min && is_nearer {
                 progress = match self.offer(rules, met) {
                     Progress::Same => progress,

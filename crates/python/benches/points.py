@@ -48,9 +48,7 @@ def compare(name: str, mesh: trimesh.Trimesh, kind: str, points: np.ndarray) -> 
 
 
 warnings.simplefilter("ignore", xrq.XrqWarning)
-print(
-    "| Mesh | Points | Millions a second | Over Open3D | Over FCPW | Worst error, of the size | Wrong signs |"
-)
+print("| Mesh | Points | Millions a second | Over Open3D | Over FCPW | Worst error, of the size | Wrong signs |")
 print("|---|---|--:|--:|--:|--:|--:|")
 for name, mesh in meshes():
     random = np.random.default_rng(1)

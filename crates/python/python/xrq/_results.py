@@ -36,7 +36,8 @@ class Fields:
             if name not in self._ALL:
                 raise ValueError(f"there is no field {name!r}: choose from {', '.join(self._ALL)}")
             dtype, last = self._ALL[name]
-            setattr(self, name, np.zeros(shape + last, dtype))
+            # Clearing takes as long as a GPU's whole call. Only booleans need it, since not every byte is one.
+            setattr(self, name, (np.zeros if dtype is np.bool_ else np.empty)(shape + last, dtype))
 
     def _arrays(self) -> tuple[NDArray[Any] | None, ...]:
         return tuple(map(vars(self).get, self._ALL))
