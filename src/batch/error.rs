@@ -78,10 +78,10 @@ pub enum Warning {
     #[error("{message}")]
     Shader { message: String },
     #[error(
-        "{rays} searches were cut short, and may have missed something: their rays are out of range in some instance's space, or the GPU ended its loops"
+        "{rays} searches were cut short, and may have missed something: a ray was out of range in some instance's space, or the GPU ended its loops"
     )]
     CutShort { rays: u64 },
-    #[error("{rays} rays are invalid, and say so in their status; of the first, {fault}")]
+    #[error("{rays} rays are invalid and hit nothing; of the first, {fault}")]
     InvalidRays { rays: u64, fault: RayFault },
     #[error("{points} points hold a NaN or are out of range, and have no answer")]
     InvalidPoints { points: u64 },

@@ -1,14 +1,14 @@
 //! What every kind of batch keeps track of: the queries that failed, and how far it has come.
 
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
 use super::RaycastError;
 use crate::HitStatus;
 
-/// Is told what share of a call is done, and can cancel it.
+/// Is told on any thread what share of a call is done, and can cancel it.
 pub type ProgressFn = Arc<dyn Fn(f32) -> ControlFlow<()> + Send + Sync>;
 
 /// The most queries that a thread takes at once. Their numbers stay in its cache.
@@ -86,9 +86,13 @@ impl Job {
     /// Notes that all queries before `end` are done, the latest of them with this `tally`.
     pub fn advance(&mut self, end: usize, tally: Tally) -> Result<(), RaycastError> {
         self.tally = self.tally.and(tally);
-        let done = self.share.start
-            + (self.share.end - self.share.start) * (end as f32 / self.count as f32);
-        match self.progress.as_ref().map(|progress| progress(done)) {
+        self.report(end)
+    }
+
+    fn report(&self, done: usize) -> Result<(), RaycastError> {
+        let share = self.share.start
+            + (self.share.end - self.share.start) * (done as f32 / self.count as f32);
+        match self.progress.as_ref().map(|progress| progress(share)) {
             Some(ControlFlow::Break(())) => Err(RaycastError::Cancelled),
             _ => Ok(()),
         }
@@ -112,10 +116,14 @@ impl Job {
             let parts = Vec::from_iter(
                 pieces(round.clone(), piece).map(|range| (take(range.len()), range)),
             );
-            let tallies = parts
-                .into_par_iter()
-                .map_init(S::default, |scratch, (part, range)| answer(scratch, range, part));
-            self.advance(round.end, tallies.reduce(Tally::default, Tally::and))?;
+            let done = Mutex::new(round.start);
+            let tallies = parts.into_par_iter().map_init(S::default, |scratch, (part, range)| {
+                let (count, tally) = (range.len(), answer(scratch, range, part));
+                let done = &mut *done.lock().unwrap_or_else(PoisonError::into_inner);
+                *done += count;
+                self.report(*done).map(|()| tally)
+            });
+            self.tally = self.tally.and(tallies.try_reduce(Tally::default, |a, b| Ok(a.and(b)))?);
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ impl Raycaster {
     /// [`trace_nearest`](Self::trace_nearest). There must be as many `points` as `hits`.
     ///
     /// The first call lists the triangles of the meshes that were hit, in 52 bytes each.
-    pub fn points(
+    pub fn locate(
         &self,
         rays: &[impl WorldRay],
         hits: &[Hit],

@@ -25,6 +25,7 @@ mod fault;
 mod job;
 mod locate;
 mod measure;
+mod moving;
 mod options;
 mod output;
 #[cfg(all(any(feature = "wgpu-30", feature = "wgpu-31"), not(target_family = "wasm")))]

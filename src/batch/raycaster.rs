@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use glam::{BVec3, DAffine3, DVec3, Vec3};
+use glam::DVec3;
 use rayon::prelude::*;
 
 use super::device::Device;
@@ -29,10 +29,10 @@ pub struct Raycaster {
     /// For each BLAS, once its triangles have been asked for.
     pub(super) primitives: Vec<OnceLock<Vec<Primitive>>>,
     /// Around all but the triangles that lie very far from the rest.
-    bulk: Aabb,
-    pub(super) site: Site,
-    mesh_origins: Vec<DVec3>,
-    has_moved: bool,
+    pub(super) bulk: Aabb,
+    pub(super) strays: Option<Aabb>,
+    /// Once an instance has moved: for each, where the zero of its tree lies in the world, unrounded.
+    pub(super) places: Vec<DVec3>,
     progress: Option<ProgressFn>,
     build_time: Duration,
     warnings: Vec<Warning>,
@@ -109,9 +109,8 @@ impl Raycaster {
         Ok(Self {
             device: uploaded.transpose()?.flatten(),
             primitives: vec![OnceLock::new(); model.blases.len()],
-            site: Site::new(model.origin, bulk, strays),
-            mesh_origins: meshes.map(|meshes| meshes.mesh_origins.clone()).unwrap_or_default(),
-            has_moved: false,
+            strays,
+            places: Vec::new(),
             progress: None,
             model,
             scene,
@@ -122,44 +121,14 @@ impl Raycaster {
         })
     }
 
-    /// Moves an instance. The `transform` leads from the coordinates that its mesh was given in to the world's.
-    /// In a scene from an `.xrq` file, the former are those of its stored tree.
-    pub fn set_transform(
-        &mut self,
-        instance: usize,
-        mut transform: DAffine3,
-    ) -> Result<(), RaycastError> {
-        transform.translation =
-            transform.transform_point3(self.mesh_origin(instance)) - self.origin();
-        let transform = transform.as_affine3a();
-        self.scene.set_transform(self.tlas, instance, transform)?;
-        self.device.as_mut().map_or(Ok(()), |device| device.set_transform(instance, transform))?;
-        self.model.instances[instance].transform = transform;
-        if self.device.is_none() {
-            self.scene.maintain();
-        }
-        (self.bulk, self.has_moved) = (self.scene.bounds(self.tlas)?, true);
-        self.site = Site::new(self.origin(), self.bulk, None);
-        Ok(())
-    }
-
-    /// The transform of an instance, as [`set_transform`](Self::set_transform) takes it.
-    pub fn transform(&self, instance: usize) -> Option<DAffine3> {
-        let mut transform = self.model.instances.get(instance)?.transform.as_daffine3();
-        transform.translation =
-            transform.transform_point3(-self.mesh_origin(instance)) + self.origin();
-        Some(transform)
-    }
-
-    fn mesh_origin(&self, instance: usize) -> DVec3 {
-        let mesh = self.model.instances.get(instance).and_then(|instance| instance.blas);
-        mesh.and_then(|mesh| self.mesh_origins.get(mesh)).copied().unwrap_or_default()
-    }
-
     /// Has later calls tell `progress` how far they are, many times a second. If it breaks, the call ends
     /// with [`RaycastError::Cancelled`].
     pub fn set_progress(&mut self, progress: Option<ProgressFn>) {
         self.progress = progress;
+    }
+
+    pub(super) fn site(&self) -> Site {
+        Site::new(self.origin(), self.bulk, self.strays)
     }
 
     pub(super) fn job(&self, count: usize) -> Job {
@@ -201,7 +170,7 @@ impl Raycaster {
     }
 
     /// Where the zero of the trees' own coordinates lies in the world. It is zero unless the scene is
-    /// far away. The model, the scene, the bounds and the tracer below are all measured from it.
+    /// far away, and follows if every instance moves far. The model, the scene, the bounds and the tracer below are all measured from it.
     pub fn origin(&self) -> DVec3 {
         self.model.origin
     }
@@ -224,19 +193,7 @@ impl Raycaster {
     /// A box around all that can be hit.
     pub fn bounds(&self) -> Aabb {
         let bounds = self.scene.bounds(self.tlas).expect("the host keeps this TLAS");
-        if !self.has_moved {
-            return bounds;
-        }
-        // A merged tree still has its box around the places that its instances have left.
-        let placed = self.model.instances.iter().filter_map(|instance| {
-            let Aabb { min, max } =
-                Some(self.model.blases[instance.blas?].bounds()).filter(|own| !own.is_empty())?;
-            let corners = (0..8)
-                .map(|n| Vec3::select(BVec3::new(n & 1 == 0, n & 2 == 0, n & 4 == 0), min, max));
-            Some(Aabb::of_points(corners.map(|corner| instance.transform.transform_point3(corner))))
-        });
-        let placed = placed.fold(Aabb::EMPTY, Aabb::union);
-        Aabb::new(bounds.min.max(placed.min), bounds.max.min(placed.max))
+        self.tightened(bounds)
     }
 
     /// As [`bounds`](Self::bounds), but without stray triangles that lie hundreds of times the rest's size away.

@@ -124,7 +124,7 @@ impl Raycaster {
         if rays.is_empty() {
             return Ok(());
         }
-        let (trace, mut job) = (Trace { rays, site: self.site, options }, self.job(rays.len()));
+        let (trace, mut job) = (Trace { rays, site: self.site(), options }, self.job(rays.len()));
         job.share = share;
         match self.device.as_mut().filter(|device| device.is_worth(rays.len())) {
             Some(device) => {
@@ -143,7 +143,7 @@ impl Raycaster {
         if let Some(first) = first_invalid {
             self.warn(Warning::InvalidRays {
                 rays: invalid,
-                fault: RayFault::of(self.site.local(rays.get(first))),
+                fault: RayFault::of(trace.site.local(rays.get(first))),
             });
         }
         if cut_short > 0 && options.max_iterations.is_none() {

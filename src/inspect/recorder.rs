@@ -127,6 +127,7 @@ fn model_of(
         };
     }
     Ok(BuiltModel {
+        mesh_origins: Vec::new(),
         blases: snapshot
             .blas_handles()
             .map(|blas| snapshot.blas(blas))

@@ -59,6 +59,8 @@ pub struct BuiltModel {
     pub camera: Option<Camera>,
     /// As [`Model::origin`].
     pub origin: DVec3,
+    /// As [`Model::mesh_origins`].
+    pub mesh_origins: Vec<DVec3>,
     /// As [`Model::up`]. A saved file keeps it only if there is no camera.
     pub up: Up,
 }
@@ -186,6 +188,7 @@ impl Model {
             alpha: AlphaTable::default(),
             camera: self.camera,
             origin: self.origin,
+            mesh_origins: self.mesh_origins.clone(),
             up: self.up,
         }
     }

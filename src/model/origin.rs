@@ -100,7 +100,16 @@ fn shifts(precise: &PreciseModel) -> (DVec3, Vec<DVec3>) {
         true => (anchor, FAR * size),
         false => (DVec3::ZERO, f64::max(FAR * size, 2.0 * distance)),
     };
-    (origin, mesh_shifts(&first, &meshes, far))
+    let mut shifts = mesh_shifts(&first, &meshes, far);
+    // A mesh that has no part in the bulk has no seam with it, and would lose its detail to the bulk's shift.
+    for ((shift, bulk), [_, strays]) in shifts.iter_mut().zip(&meshes).zip(&parted) {
+        if bulk.is_none() {
+            let anchor = strays.anchor();
+            *shift =
+                if anchor.abs().max_element() > FAR * strays.size() { anchor } else { DVec3::ZERO };
+        }
+    }
+    (origin, shifts)
 }
 
 /// Meshes that are first placed alike get the same shift, so that seams between them stay closed.

@@ -13,6 +13,30 @@ const TAG: u32 = u32::from_be_bytes(*b"MODL");
 /// Opens words that come before the model's, and is followed by their count: "ATCH".
 const ATTACHMENT_TAG: u32 = u32::from_be_bytes(*b"ATCH");
 
+/// The same for the meshes' origins, which come after any attachment: "ORGN".
+const ORIGINS_TAG: u32 = u32::from_be_bytes(*b"ORGN");
+
+fn section(tag: u32, words: &[u32]) -> Vec<u32> {
+    if words.is_empty() { Vec::new() } else { [&[tag, words.len() as u32], words].concat() }
+}
+
+/// The words of a section, if `user_data` opens with it, and the rest.
+fn split_section(tag: u32, user_data: &[u32]) -> Option<(&[u32], &[u32])> {
+    match user_data {
+        [first, count, words @ ..] if *first == tag => words.split_at_checked(*count as usize),
+        words => Some((&[], words)),
+    }
+}
+
+fn words_of(point: DVec3) -> [u32; 6] {
+    bytemuck::cast(point.to_array().map(|x| [x.to_bits() as u32, (x.to_bits() >> 32) as u32]))
+}
+
+fn point_of(words: [u32; 6]) -> DVec3 {
+    let halves: [[u32; 2]; 3] = bytemuck::cast(words);
+    halves.map(|[low, high]| f64::from_bits(u64::from(low) | (u64::from(high) << 32))).into()
+}
+
 impl BuiltModel {
     /// Writes an `.xrq` file: an [`Archive`] whose user data holds the origin, the camera and the alpha
     /// table.
@@ -24,16 +48,14 @@ impl BuiltModel {
     /// As `save`, with words that `load` passes over.
     #[cfg(not(target_family = "wasm"))]
     pub(crate) fn save_with(self, path: &Path, attachment: &[u32]) -> Result<(), FileError> {
-        let opening: &[u32] =
-            if attachment.is_empty() { &[] } else { &[ATTACHMENT_TAG, attachment.len() as u32] };
-        let origin =
-            self.origin.to_array().map(|x| [x.to_bits() as u32, (x.to_bits() >> 32) as u32]);
+        let origins = Vec::from_iter(self.mesh_origins.iter().copied().flat_map(words_of));
+        let opening =
+            [section(ATTACHMENT_TAG, attachment), section(ORIGINS_TAG, &origins)].concat();
         let up = if self.up == Up::Y { Vec3::ZERO } else { self.up.axes()[1] };
         let camera: [u32; 10] =
             bytemuck::cast(self.camera.unwrap_or(Camera { up, ..bytemuck::Zeroable::zeroed() }));
         let user_data =
-            [opening, attachment, &[TAG], origin.as_flattened(), &camera, &self.alpha.words]
-                .concat();
+            [&opening[..], &[TAG], &words_of(self.origin), &camera, &self.alpha.words].concat();
         Archive {
             blases: self.blases,
             tlases: vec![(self.instances, self.tlas_options)],
@@ -46,7 +68,7 @@ impl BuiltModel {
     /// Whether `archive` was saved as a model or a capture, so that its user data has an origin and a camera.
     pub fn is_in(archive: &Archive) -> bool {
         archive.tlases.len() == 1
-            && matches!(archive.user_data.first(), Some(&(TAG | ATTACHMENT_TAG)))
+            && matches!(archive.user_data.first(), Some(&(TAG | ATTACHMENT_TAG | ORIGINS_TAG)))
     }
 
     /// Reads an `.xrq` file that has one TLAS. If it was not saved as a model, the result has no camera, a
@@ -79,23 +101,21 @@ impl BuiltModel {
             alpha: AlphaTable::default(),
             camera: None,
             origin: DVec3::ZERO,
+            mesh_origins: Vec::new(),
             up: Up::Y,
         };
-        let (attachment, user_data) = match &user_data[..] {
-            [ATTACHMENT_TAG, count, words @ ..] => words
-                .split_at_checked(*count as usize)
-                .ok_or_else(|| malformed("the attachment is incomplete"))?,
-            words => (&[][..], words),
-        };
+        let (attachment, user_data) = split_section(ATTACHMENT_TAG, &user_data)
+            .ok_or_else(|| malformed("the attachment is incomplete"))?;
+        let (origins, user_data) = split_section(ORIGINS_TAG, user_data)
+            .ok_or_else(|| malformed("the meshes' origins are incomplete"))?;
+        model.mesh_origins = origins.as_chunks().0.iter().copied().map(point_of).collect();
         if let [TAG, words @ ..] = user_data {
             let (view, alpha) = words
                 .split_first_chunk::<16>()
                 .filter(|(_, alpha)| !alpha.is_empty())
                 .ok_or_else(|| malformed("the model's view is incomplete"))?;
             let [x0, x1, y0, y1, z0, z1, camera @ ..] = *view;
-            let join =
-                |[low, high]: [u32; 2]| f64::from_bits(u64::from(low) | (u64::from(high) << 32));
-            model.origin = [[x0, x1], [y0, y1], [z0, z1]].map(join).into();
+            model.origin = point_of([x0, x1, y0, y1, z0, z1]);
             let camera: Camera = bytemuck::cast(camera);
             model.camera =
                 (camera.forward != Vec3::ZERO || camera.fov_degrees != 0.0).then_some(camera);

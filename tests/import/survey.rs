@@ -162,7 +162,7 @@ fn a_ray_from_very_far_meets_the_face_that_it_aims_at() {
         .map(|[near, far]| [x, y, z, i, j, k, near, far]);
         let (mut hits, mut points) = ([Hit::MISS; 4], [HitPoint::NONE; 4]);
         raycaster.trace(&rays, &Default::default(), &mut hits).unwrap();
-        raycaster.points(&rays, &hits, &mut points).unwrap();
+        raycaster.locate(&rays, &hits, &mut points).unwrap();
         assert_eq!(
             hits.map(|hit| (hit.status, hit.front_face)),
             [(1, 1), (0, 0), (1, 0), (0, 0)],

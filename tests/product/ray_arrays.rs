@@ -122,7 +122,7 @@ fn each_field_alone_is_that_of_the_whole_hit() {
     for mut scene in engines(&thicket(rng), TreeBuilder::Runtime) {
         let hits = traced(&mut scene, &(&rays).into());
         let mut points = vec![xrq::HitPoint::NONE; rays.len()];
-        scene.points(&rays, &hits, &mut points).unwrap();
+        scene.locate(&rays, &hits, &mut points).unwrap();
         macro_rules! alone {
             ($field:ident, $agrees:expr) => {{
                 let mut found = vec![Default::default(); rays.len()];
@@ -379,4 +379,62 @@ fn a_search_deeper_than_the_cpus_stack_loses_nothing() {
     assert!(hits.iter().map(|hit| hit.t).eq((1..=COUNT).map(|z| z as f32)));
     tracer.trace_many(&[UP; COUNT as usize], PLAIN, &mut hits);
     assert!(hits.iter().all(|hit| hit.t == 1.0));
+}
+
+#[test]
+fn a_mesh_keeps_its_detail_when_it_moves_to_map_coordinates_and_is_saved() {
+    let (site, desk) = (dvec3(500_000.13, 5_400_000.21, 300.0), tempfile::tempdir().unwrap());
+    let small = [[0.0, 0.0, 0.0], [0.4, 0.0, 0.0], [0.0, 0.3, 0.0]].map(DVec3::from);
+    let ground = Vec::from_iter(
+        (0..300)
+            .flat_map(|n| small.map(|corner| site + corner * 50.0 - DVec3::Z * f64::from(n + 1))),
+    );
+    let faces = Vec::from_iter((0..300).map(|n| [3 * n, 3 * n + 1, 3 * n + 2]));
+    let meshes = [(&small[..], &faces[..1]), (&ground[..], &faces[..])];
+    let rays =
+        [0.399, 0.401].map(|x| [site.x + x, site.y + 1e-4, site.z + 2.0, 0.0, 0.0, -1.0, 0.0, 2.5]);
+    // The small mesh joins the ground, or takes the whole scene there.
+    for count in [2, 1] {
+        let model = Model::from_meshes(
+            &meshes[..count],
+            &[0, 1].map(|mesh| (mesh, DAffine3::IDENTITY))[..count],
+        )
+        .unwrap();
+        for mut scene in engines(&model, TreeBuilder::Runtime) {
+            scene.set_transform(0, DAffine3::from_translation(site)).unwrap();
+            scene.model().clone().save(desk.path().join("moved.xrq")).unwrap();
+            let saved = Raycaster::open(desk.path().join("moved.xrq")).unwrap();
+            assert!(
+                saved
+                    .transform(count - 1)
+                    .unwrap()
+                    .abs_diff_eq(scene.transform(count - 1).unwrap(), 1e-4)
+            );
+            for mut scene in [scene, saved] {
+                let hits = traced(&mut scene, &(&rays).into());
+                assert!(
+                    (hits[0].t - 2.0).abs() < 1e-4
+                        && !hits[1].is_hit()
+                        && scene.warnings().is_empty(),
+                    "{hits:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_move_does_not_make_strays_count_for_far_rays_and_a_flat_one_warns() {
+    let mut model = sheets(40, DVec3::ZERO);
+    model.meshes[0].parts.push(xrq::model::Part::new(corners_at(1e6).to_vec(), vec![[0, 1, 2]]));
+    let rays = [1.999, 2.001].map(|x| [x - 5e6, 0.0, 1.0 - 5e6, 1.0, 0.0, 1.0]);
+    for mut scene in engines(&model, TreeBuilder::Runtime) {
+        scene.set_transform(0, DAffine3::IDENTITY).unwrap();
+        assert!(traced(&mut scene, &(&rays).into()).iter().map(Hit::is_hit).eq([true, false]));
+        scene.set_transform(0, DAffine3::from_scale(dvec3(1.0, 1.0, 0.0))).unwrap();
+        assert!(
+            scene.warnings() == [Warning::InactiveInstances { count: 1, first: 0 }]
+                && scene.bounds().is_empty()
+        );
+    }
 }

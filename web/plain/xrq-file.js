@@ -12,8 +12,8 @@
 
 const SIGNATURE = [0x89, 0x58, 0x52, 0x51, 0x0d, 0x0a, 0x1a, 0x0a];
 const HEADER_WORDS = 11;
-/** "ATCH" and "MODL". */
-const [ATTACHMENT, MODEL] = [0x41544348, 0x4d4f444c];
+/** "ATCH", "ORGN" and "MODL". */
+const [ATTACHMENT, ORIGINS, MODEL] = [0x41544348, 0x4f52474e, 0x4d4f444c];
 
 const CRC_TABLE = Uint32Array.from({ length: 256 }, (_, crc) => {
   for (let bit = 0; bit < 8; bit++) {
@@ -52,7 +52,7 @@ export function readXrq(buffer, header) {
 
   const end = HEADER_WORDS + 4 * words[HEADER_WORDS - 1];
   let user = words.subarray(end + 1, end + 1 + words[end]);
-  if (user[0] === ATTACHMENT) {
+  while (user[0] === ATTACHMENT || user[0] === ORIGINS) {
     user = user.subarray(2 + user[1]);
   }
   if (user[0] !== MODEL) {

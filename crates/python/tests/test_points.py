@@ -38,3 +38,9 @@ def test_bad_points_are_named() -> None:
         scene.distance([1, 2, 3], radius=-1)
     with pytest.raises(ValueError, match="one number or three"):
         xrq.grid([0, 0, 0], [1, 1, 1], (4, 4))
+
+
+def test_a_masked_point_is_invalid() -> None:
+    points = np.ma.masked_equal([[0, 0, 0], [9, 9, -9999]], -9999)
+    with pytest.warns(xrq.XrqWarning):
+        np.testing.assert_array_equal(xrq.Scene.from_trimesh(BOX, device="cpu").distance(points), [0.5, np.nan])

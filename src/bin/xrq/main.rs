@@ -16,12 +16,12 @@ mod inspect;
 mod load;
 mod nearest;
 mod options;
-mod overlap;
 mod progress;
 mod render;
 mod sampling;
 mod shader;
 mod shading;
+mod stages;
 mod trace;
 
 use std::process::ExitCode;

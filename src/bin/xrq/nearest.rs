@@ -9,8 +9,8 @@ use xrq::import::npy::{ClosestRecord, ClosestWriter, PointReader};
 
 use crate::load::SceneFile;
 use crate::options::{TracerOptions, check_output};
-use crate::overlap::overlap;
 use crate::progress::Progress;
+use crate::stages::run_stages;
 
 const POINTS_PER_CHUNK: usize = 1 << 19;
 
@@ -64,7 +64,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let (bar, total, mut done) =
         (Progress::new("searching"), points.shape().iter().product::<u64>(), 0);
-    overlap(
+    run_stages(
         |chunk: &mut Chunk| {
             points.read_into(POINTS_PER_CHUNK, &mut chunk.numbers)?;
             Ok(!chunk.numbers.is_empty())

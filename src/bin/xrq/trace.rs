@@ -10,8 +10,8 @@ use xrq::{Hit, HitPoint, RayFlags, TraceOptions};
 
 use crate::load::SceneFile;
 use crate::options::{TracerOptions, check_output};
-use crate::overlap::overlap;
 use crate::progress::Progress;
+use crate::stages::run_stages;
 
 /// Larger chunks take longer to start, since new memory is slow to touch.
 const HITS_PER_CHUNK: usize = 1 << 17;
@@ -102,7 +102,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let each = arguments.hits.unwrap_or(1) as usize;
     let (total, wants_points) = (rays.len(), arguments.positions || arguments.normals);
     let mut done = 0;
-    overlap(
+    run_stages(
         |chunk: &mut Chunk| {
             rays.read_into(HITS_PER_CHUNK / each, &mut chunk.rays)?;
             Ok(!chunk.rays.is_empty())
@@ -118,7 +118,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             }?;
             if wants_points {
                 points.resize(hits.len(), HitPoint::NONE);
-                raycaster.points(rays, hits, points)?;
+                raycaster.locate(rays, hits, points)?;
             }
             done += rays.len() as u64;
             bar.set(done as f32 / total as f32);

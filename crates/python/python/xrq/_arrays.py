@@ -19,7 +19,9 @@ def numbers(name: str, values: ArrayLike) -> Floats:
     if array.dtype.kind not in "fiu":
         raise TypeError(f"{name} has the type {array.dtype}, but integers or floats are needed")
     is_single = array.dtype.kind == "f" and array.itemsize <= 4
-    return array.astype(np.float32 if is_single else np.float64, copy=False)
+    array = array.astype(np.float32 if is_single else np.float64, copy=False)
+    # What is masked has no value, which a NaN says too.
+    return np.where(values.mask, np.nan, array) if isinstance(values, np.ma.MaskedArray) else array
 
 
 def vectors(name: str, values: ArrayLike) -> Floats:

@@ -58,7 +58,7 @@ def orthographic(pose: ArrayLike, span: float, width: int, height: int) -> Patte
 def lidar(pose: ArrayLike, elevations_degrees: ArrayLike, azimuths: int) -> Pattern:
     """One turn of a lidar: a row for each beam's elevation, with `azimuths` even steps in it.
 
-    The lidar spins about the +z of `pose`, from +x toward +y. A hit's t is its range.
+    The lidar spins about the +z of `pose`, from +x toward +y. A hit's t is its range, if the pose has no scale.
     """
     elevations = numbers("elevations_degrees", elevations_degrees).ravel()
     shape = len(elevations), count("azimuths", azimuths)

@@ -51,7 +51,8 @@ def source(
             t_max=np.shape(ends[1]),
         )
         rays = np.empty((*shape, 8), dtype)
-        rays[..., :3], rays[..., 3:6], rays[..., 6], rays[..., 7] = starts, ways, *ends
+        with np.errstate(over="ignore"):
+            rays[..., :3], rays[..., 3:6], rays[..., 6], rays[..., 7] = starts, ways, *ends
         return ("eight", (rays, rays), None), shape
 
     form, shape = "pairs", starts.shape[:-1]

@@ -8,7 +8,7 @@ use anyhow::Result;
 const CHUNKS: usize = 4;
 
 /// Passes chunks through the three stages in order, until `read` gives false or a stage fails. Chunks are used again.
-pub fn overlap<C: Default + Send>(
+pub fn run_stages<C: Default + Send>(
     mut read: impl FnMut(&mut C) -> Result<bool> + Send,
     mut work: impl FnMut(&mut C) -> Result<()>,
     mut write: impl FnMut(&C) -> Result<()> + Send,
