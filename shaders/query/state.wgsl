@@ -8,7 +8,7 @@ struct XrqRay {
     t_max: f32,
 }
 
-/// Names one primitive of one instance, until its BLAS is removed or its TLAS rebuilt.
+/// Names one primitive of one instance, until that instance changes or the scene's layout does.
 /// Zero names nothing.
 struct XrqHandle {
     instance: u32,
@@ -155,7 +155,8 @@ fn xrq_shorten_interval(q: ptr<function, XboxRayQuery>, t: f32) {
 
 /// After the last `proceed`: whether part of the scene went unsearched, so that a hit may be
 /// missing. The cause is the iteration limit, a LongStack that overflowed or was overwritten, a
-/// driver that ends long loops, or leaving the loop early without `xrq_abort`.
+/// driver that ends long loops, a transform that takes the ray out of range, or leaving the loop
+/// early without `xrq_abort`.
 fn xrq_was_cut_short(q: ptr<function, XboxRayQuery>) -> bool {
     return q.cut_short || (q.started_by != 0u && xrq_i_has_work(q));
 }

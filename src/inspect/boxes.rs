@@ -69,7 +69,7 @@ impl<'a> Tracer<'a> {
         })
     }
 
-    /// Traces `ray` as [`trace_with`](Self::trace_with) does, and keeps its steps.
+    /// Traces `ray` as [`trace_observed`](Self::trace_observed) does, and keeps its steps.
     pub fn path(
         &self,
         ray: Ray,

@@ -32,12 +32,13 @@ pub(crate) struct Checked<'a> {
 impl HostScene {
     /// The rest of `rows`, if they start with this scene's, which has only BLASes.
     pub(crate) fn stored_tlases<'a>(&'a self, rows: &'a [Row]) -> Option<StoredTlases<'a>> {
-        // Whoever adds the trees to a scene writes these two rows anew.
-        let (own, skipped) =
-            (self.rows(), [Directory::TLASES, Directory::REPEATS].map(RowIndex::index));
+        let (own, tlases, repeats) =
+            (self.rows(), Directory::TLASES.index(), Directory::REPEATS.index());
+        // A scene sets its own flag for repeats as it takes the trees.
+        let is_free = |row| row == tlases || (row == repeats && rows[row] == [0; 4]);
         let (first, rest) = own.split_at(RowIndex::FIRST_FREE.index());
         let opens_alike = rows.get(first.len()..)?.starts_with(rest)
-            && (0..first.len()).all(|row| rows[row] == first[row] || skipped.contains(&row));
+            && (0..first.len()).all(|row| rows[row] == first[row] || is_free(row));
         (opens_alike && rows.len().is_multiple_of(Node::ROWS as usize)).then(|| {
             let allowed = (own.len() as u32..rows.len() as u32).into();
             StoredTlases { scene: self, validator: Validator::new(Reader::new(rows)), allowed }

@@ -120,7 +120,9 @@ fn statistics_boxes_and_paths_agree_with_each_other() {
     let mut hits = 0;
     for ray in random_rays(&mut rng, 200, 3.0) {
         let path = tracer.path(ray, TraceOptions::default(), |_| Verdict::Accept);
-        assert_eq!(path.hit, tracer.trace(ray, TraceOptions::default()));
+        // A path has a shader's steps, and a plain trace culls some of them.
+        let plain = tracer.trace(ray, TraceOptions::default());
+        assert_eq!(path.hit, xrq::Hit { iterations: path.hit.iterations, ..plain });
         assert_eq!(path.steps.len(), path.hit.iterations as usize);
         if path.hit.is_hit() {
             let point = ray.origin + ray.direction * path.hit.t;

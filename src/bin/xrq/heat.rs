@@ -3,7 +3,8 @@
 use anyhow::Result;
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
 use rayon::prelude::*;
-use xrq::batch::{Raycaster, Rays};
+use xrq::batch::{Engine, Raycaster, Rays};
+use xrq::cpu::Verdict;
 use xrq::glam::Vec2;
 use xrq::{Hit, HitStatus, Ray, TraceOptions};
 
@@ -43,15 +44,24 @@ impl HeatMap {
         let ray = |pixel| through(Vec2::new((pixel % width) as f32, (pixel / width) as f32) + 0.5);
         let mut map = Self { width: width as usize, steps: Vec::new(), cut_short: 0 };
         for first in (0..pixels).step_by(RAYS_PER_BAND as usize) {
-            let rays = Rays::from_fn(RAYS_PER_BAND.min(pixels - first) as usize, |index| {
-                let Ray { origin: start, direction, .. } = ray(first + index as u32);
-                bytemuck::must_cast::<_, [f64; 6]>([
-                    origin + start.as_dvec3(),
-                    direction.as_dvec3(),
-                ])
-            });
-            let mut hits = vec![Hit::MISS; rays.len()];
-            raycaster.trace(rays, &options, &mut hits)?;
+            let mut hits = vec![Hit::MISS; RAYS_PER_BAND.min(pixels - first) as usize];
+            let ray = |index: usize| ray(first + index as u32);
+            if raycaster.engine() == Engine::Cpu {
+                // An observed ray takes the steps that a shader would.
+                let tracer = raycaster.cpu_tracer();
+                hits.par_iter_mut().enumerate().for_each(|(index, hit)| {
+                    *hit = tracer.trace_observed(ray(index), options, |_| Verdict::Accept, drop).0;
+                });
+            } else {
+                let rays = Rays::from_fn(hits.len(), |index| {
+                    let Ray { origin: start, direction, .. } = ray(index);
+                    bytemuck::must_cast::<_, [f64; 6]>([
+                        origin + start.as_dvec3(),
+                        direction.as_dvec3(),
+                    ])
+                });
+                raycaster.trace(rays, &options, &mut hits)?;
+            }
             map.steps.extend(hits.iter().map(|hit| hit.iterations));
             map.cut_short +=
                 hits.iter().filter(|hit| hit.status() == HitStatus::CutShort).count() as u64;

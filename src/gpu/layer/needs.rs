@@ -77,7 +77,7 @@ impl DeviceWork {
             Self::Queries => {
                 Needs { storage_buffers: 1, bind_groups: 1, bindings: 1, ..Needs::default() }
             }
-            Self::Batches => kernel(4, 2, 64, 0),
+            Self::Batches => kernel(4, 2, 64, 2304),
             Self::Pipelines => kernel(3, 4, 64, 0),
             Self::Updates => Needs {
                 dynamic_uniform_buffers: 1,

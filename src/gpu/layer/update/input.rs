@@ -105,7 +105,7 @@ pub struct GpuTriangles<'a> {
     pub vertices: GpuVertices<'a>,
     /// Three for each triangle, in a `STORAGE` buffer. Without them, each three vertices are one.
     pub indices: Option<(wgpu::BufferSlice<'a>, wgpu::IndexFormat)>,
-    /// Opacity.
+    /// Opacity and culling.
     pub flags: GeometryFlags,
     /// Any value, which hits report.
     pub user_data: u32,
