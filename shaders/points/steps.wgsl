@@ -25,7 +25,7 @@ fn QUERY_i_test_node(q: ptr<function, XrqOverlapQuery>, is_ordered: bool) -> Xrq
     return hits;
 }
 
-fn QUERY_i_change_space(q: ptr<function, XrqOverlapQuery>) -> bool {
+fn QUERY_i_cross_space(q: ptr<function, XrqOverlapQuery>) -> bool {
     return xrq_i_region_change_space(q);
 }
 

@@ -23,7 +23,7 @@ fn QUERY_i_test_node(q: ptr<function, XboxRayQuery>, is_ordered: bool) -> XrqI_B
     return xrq_i_test_boxes(q.local, q.ray.t_min, q.ray.t_max, q.link, is_ordered);
 }
 
-fn QUERY_i_change_space(q: ptr<function, XboxRayQuery>) -> bool {
+fn QUERY_i_cross_space(q: ptr<function, XboxRayQuery>) -> bool {
     return xrq_i_change_space(q);
 }
 

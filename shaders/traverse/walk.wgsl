@@ -59,7 +59,7 @@ fn QUERY_i_visit_other(q: ptr<function, SEARCH_TYPE>, pauses: bool) {
         if q.link >= XRQ_I_KIND_INSTANCE {
             QUERY_i_count_step(q);
         }
-        is_done = !QUERY_i_change_space(q);
+        is_done = !QUERY_i_cross_space(q);
     }
     if is_done | QUERY_i_resume(q, came_up_by) {
         QUERY_i_advance(q);
