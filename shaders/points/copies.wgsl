@@ -12,9 +12,12 @@ fn xrq_i_copy_box(corners: mat3x3f, node: u32, bits: u32, slot: u32) -> u32 {
 fn xrq_i_copy_boxes(q: ptr<function, XrqOverlapQuery>, bits: u32) -> u32 {
     let corners = xrq_i_stored_triangle(q.candidate_record, (q.committed.leaf & XRQ_I_SECOND) != 0u);
     var met = 0u;
-    for (var slot = 0u; slot < 4u; slot++) {
+    var slot = 0u;
+    for (; slot < 4u; slot++) {
         met |= xrq_i_copy_box(corners, xrq_i_row(q.link), bits, slot);
     }
+    // A driver may end any loop.
+    q.cut_short |= slot != 4u;
     return met;
 }
 
@@ -41,5 +44,5 @@ fn xrq_i_is_first_copy(listing: ptr<function, XrqOverlapQuery>) -> bool {
     q.nodes_below = listing.nodes_below;
     xrq_i_copy_i_walk(&q);
     listing.cut_short |= q.cut_short;
-    return (q.candidate.leaf == 0u) | (xrq_i_row(q.candidate.leaf) == listing.candidate_record);
+    return !q.cut_short & ((q.candidate.leaf == 0u) | (xrq_i_row(q.candidate.leaf) == listing.candidate_record));
 }

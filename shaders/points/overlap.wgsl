@@ -31,12 +31,19 @@ fn xrq_i_touch_i_offer(q: ptr<function, XrqOverlapQuery>, state: ptr<function, x
     let record = q.candidate_record;
     if xrq_i_is_triangles(q.candidate.leaf) && (xrq_i_record_ids(record).bits & XRQ_I_SPLIT) != 0u {
         var place = xrq_i_record_ids(record).extra;
-        for (var copy = xrq_i_copy_at(place); copy != record; copy = xrq_i_copy_at(place)) {
-            if copy < record && ((xrq_i_region_test_node(q, place & XRQ_I_NODE_MASK).bits >> (place & 3u)) & 1u) != 0u {
-                q.candidate = XrqI_Hit();
+        var copy = xrq_i_copy_at(place);
+        var is_later = false;
+        for (; copy != record; copy = xrq_i_copy_at(place)) {
+            is_later = copy < record && ((xrq_i_region_test_node(q, place & XRQ_I_NODE_MASK).bits >> (place & 3u)) & 1u) != 0u;
+            if is_later {
                 break;
             }
             place = xrq_i_record_ids(copy).extra;
+        }
+        if copy != record {
+            q.candidate = XrqI_Hit();
+            // Otherwise the driver ended the loop.
+            q.cut_short |= !is_later;
         }
     } else if xrq_i_is_triangles(q.candidate.leaf) && xrq_i_has_loose_copies() {
         xrq_i_touch_i_park(q);
@@ -45,6 +52,7 @@ fn xrq_i_touch_i_offer(q: ptr<function, XrqOverlapQuery>, state: ptr<function, x
         }
         xrq_i_touch_i_claim_stack(q);
     }
+    q.candidate_record = 0u;
 }
 
 /// Starts a listing of the primitives that touch the box from `low` to `high`, among the instances whose masks
@@ -68,6 +76,12 @@ fn xrq_overlap_sphere(q: ptr<function, XrqOverlapQuery>, tlas: u32, mask: u32, c
 /// and each procedural primitive whose box may. Other queries can run between two calls.
 fn xrq_overlap_proceed(q: ptr<function, XrqOverlapQuery>) -> bool {
     xrq_i_touch_i_walk(q);
+    // The driver ended the loop before the candidate was told from its copies.
+    if (q.candidate.leaf != 0u) & (q.candidate_record != 0u) {
+        q.candidate = XrqI_Hit();
+        q.cut_short = true;
+        q.link = XRQ_I_NOTHING;
+    }
     return q.candidate.leaf != 0u;
 }
 

@@ -23,6 +23,8 @@ def rays(side: int) -> xrq.Pattern:
 def test_ctrl_c_stops_a_call_and_the_scene_still_works(device: str) -> None:
     scene = xrq.Scene.from_trimesh(BALL, device=device)
     assert scene.blocked(CENTRE, [0, 0, 1])
+    # A job in the background starts with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can run only if the call lets go of the interpreter. The call would take minutes.
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     start = time.monotonic()

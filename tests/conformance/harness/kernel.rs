@@ -18,6 +18,9 @@ pub static GPU: LazyLock<Gpu> = LazyLock::new(|| {
     Gpu::open(&adapter, &descriptor).unwrap()
 });
 
+pub static IS_MESA_22: LazyLock<bool> =
+    LazyLock::new(|| GPU.device.adapter_info().driver_info.starts_with("Mesa 22."));
+
 pub fn has_hardware() -> bool {
     ShaderConfig::for_device(&GPU.device).hardware_tlases > 0
 }

@@ -1,12 +1,12 @@
 //! The configurations of `wgsl/probe.wgsl`, each compiled once.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use xrq::{Backend, Hooks, QueryConfig, RayFlags, StackStorage, Variant};
 
 use super::built::Built;
 use super::job::{JOB_WGSL, Job};
-use super::kernel::{GPU, Kernel, Stage};
+use super::kernel::{GPU, IS_MESA_22, Kernel, Stage};
 use super::outcome::{Ending, Outcome, Step};
 use crate::truth::getters::Getters;
 
@@ -78,9 +78,7 @@ pub static HARDWARE_PROBES: [Probe; 2] = [
 impl Setup {
     /// Mesa 22 takes ten seconds to compile a probe that calls every getter, so there only two do.
     pub fn getters(&self) -> Getters {
-        static IS_SLOW: LazyLock<bool> =
-            LazyLock::new(|| GPU.device.adapter_info().driver_info.starts_with("Mesa 22."));
-        if *IS_SLOW && !self.always_has_all_getters { Getters::Main } else { Getters::All }
+        if *IS_MESA_22 && !self.always_has_all_getters { Getters::Main } else { Getters::All }
     }
 
     pub fn query(&self) -> QueryConfig {

@@ -34,6 +34,8 @@ fn run(index: u32) {
     let ask = jobs[index];
     answers[index].closest = xrq_closest_point_masked(ask.tlas, ask.mask, ask.point, ask.radius);
     answers[index].signed_distance = xrq_signed_distance_masked(ask.tlas, ask.mask, ask.point, ask.radius);
+    // A driver that ends long loops may end this one before the box.
+    answers[index].statuses = vec2(XRQ_HIT_CUT_SHORT);
     for (var which = 0u; which < 2u; which++) {
         var q: XrqOverlapQuery;
         if which == 0u {

@@ -5,7 +5,7 @@ use xrq::{HitStatus, Instance};
 
 use super::probe::{Answer, Ask, MOST_LISTED, for_each};
 use crate::harness::built::{BUILDERS, Built};
-use crate::harness::kernel::GPU;
+use crate::harness::kernel::{GPU, IS_MESA_22};
 use crate::harness::moving::{KEEPERS, Mesh, empty};
 use crate::harness::random::{Random, for_seeds};
 use crate::truth::distance::{Face, faces};
@@ -89,8 +89,13 @@ fn check_listings(ask: &Ask, all: &[Measured<'_>], answer: &Answer) {
             _ => one.face.touches(ask.low.as_dvec3() - margin, ask.high.as_dvec3() + margin),
         };
         let (names, mut sum, mut count) = (answer.names(which, false), DVec3::ZERO, 0);
+        // That driver ends long loops. A listing that says so may lack triangles, but has no wrong ones.
+        let is_cut = *IS_MESA_22 && answer.statuses[which] == HitStatus::CutShort as u32;
         for one in all {
             let is_listed = names.binary_search(&one.face.name).is_ok();
+            if is_cut && !is_listed {
+                continue;
+            }
             assert_eq!(
                 touches(one, if is_listed { one.error } else { -one.error }),
                 is_listed,
@@ -101,7 +106,8 @@ fn check_listings(ask: &Ask, all: &[Measured<'_>], answer: &Answer) {
                 (sum, count) = (sum + DVec3::new(one.face.corners[1].x, one.error, 0.0), count + 1);
             }
         }
-        assert_eq!((names.len(), answer.statuses[which]), (count, 0), "{ask:?}: each comes once");
+        assert_eq!(names.len(), count, "{ask:?}: each comes once");
+        assert!(is_cut || answer.statuses[which] == 0, "{ask:?}");
         assert!((sum.x - f64::from(answer.sums[which])).abs() <= 20.0 * sum.y);
     }
 }
