@@ -74,12 +74,12 @@ impl Sight {
             match (at_eye.abs() > terms * 1e-6, at_eye > 0.0, is_reversed) {
                 (true, true, false) => {
                     return fail(
-                        "is transposed or inverted, or has reversed depth: pass `DepthOrder::Reversed`",
+                        "does not give standard depth: pass `DepthOrder::Reversed`, unless it is transposed or inverted",
                     );
                 }
                 (true, false, true) => {
                     return fail(
-                        "is transposed or inverted, or has standard depth: pass `DepthOrder::Standard`",
+                        "does not give reversed depth: pass `DepthOrder::Standard`, unless it is transposed or inverted",
                     );
                 }
                 _ => (origin, DMat3::ZERO, solve * w.truncate().length()),

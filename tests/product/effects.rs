@@ -9,7 +9,7 @@ use xrq::effects::{
 };
 use xrq::glam::camera::rh::proj::directx::{orthographic, perspective};
 use xrq::glam::camera::rh::view::look_at_mat4;
-use xrq::glam::{Affine3A, DVec3, Mat4, Quat, Vec3, Vec3Swizzles, dvec3, vec3};
+use xrq::glam::{Affine3A, DVec3, Mat4, Quat, Vec3, Vec3Swizzles, dvec3, vec2, vec3};
 use xrq::model::{Camera, Mesh, Model, Part, Placement};
 use xrq::wgpu::{self, TextureFormat};
 use xrq::{DeviceWork, SceneError};
@@ -262,6 +262,40 @@ fn a_shadow_that_keeps_moving_leaves_no_trail() {
         studio.place(1, Affine3A::IDENTITY);
         let error = error(&studio.film([shot])[0], &studio.converged(&shot, 128)[0]);
         assert!(error < 0.045, "{radius}, {speed}: {error}");
+    }
+}
+
+#[test]
+fn a_sharp_shadow_that_keeps_moving_leaves_no_trail() {
+    let half_sides = vec2(1.5, 0.6);
+    // A pixel is about 0.1 wide.
+    for (radius, speed) in [(0.0005, 0.02), (0.0005, 0.12), (0.003, 0.06)] {
+        let mut studio =
+            studio(model([ground(), card(Vec3::Y * 10.0, half_sides.into())]), Settings::new(SIZE));
+        let shot = Shot::new(looking_down(EYE), Vec3::Y, radius, 1.0);
+        let mut wrong = Vec::new();
+        for frame in 0..16 {
+            let pose = Affine3A::from_rotation_translation(
+                Quat::from_rotation_y(0.15),
+                Vec3::Z * speed * (8 - frame) as f32,
+            );
+            studio.place(1, pose);
+            let [found, _] = studio.film([shot]);
+            let truth = on_ground(shot.world_to_clip, SIZE, |point| {
+                let outside =
+                    (pose.inverse().transform_point3(point).xz().abs() - half_sides).max_element();
+                if outside.abs() < 0.05 { f32::NAN } else { f32::from(outside > 0.0) }
+            });
+            wrong.push(
+                found
+                    .iter()
+                    .zip(truth)
+                    .filter(|(found, truth)| (*found - truth).abs() > 0.2)
+                    .count(),
+            );
+        }
+        // A trail of one pixel would be 60 in each frame.
+        assert!(wrong.iter().sum::<usize>() < 160, "{radius}, {speed}: {wrong:?}");
     }
 }
 

@@ -186,7 +186,7 @@ impl<'a> Normals<'a> {
     fn coding(self) -> Vec2 {
         use TextureFormat::*;
         match self.texture().texture().format() {
-            Rgba8Unorm | Bgra8Unorm | Rgb10a2Unorm | Rgba16Unorm | Rg11b10Ufloat => {
+            Rgba8Unorm | Bgra8Unorm | Rgb10a2Unorm | Rgba16Unorm | Rg11b10Ufloat | Rgb9e5Ufloat => {
                 Vec2::new(2.0, -1.0)
             }
             _ => Vec2::X,
