@@ -15,6 +15,7 @@ pub struct Vertex {
 
 impl xrq::Vertex for Vertex {
     const FORMAT: xrq::VertexFormat = xrq::VertexFormat::Float32x3;
+    const OFFSET_BYTES: usize = std::mem::offset_of!(Self, position);
 }
 
 const RINGS: u32 = 24;

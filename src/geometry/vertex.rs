@@ -42,7 +42,7 @@ pub trait Vertex: Pod {
     /// How the position is stored.
     const FORMAT: VertexFormat;
     /// Where in the vertex it starts.
-    const OFFSET_BYTES: usize = 0;
+    const OFFSET_BYTES: usize;
 }
 
 impl<const N: usize> Vertex for [f32; N] {
@@ -51,6 +51,7 @@ impl<const N: usize> Vertex for [f32; N] {
         2 => VertexFormat::Float32x2,
         _ => VertexFormat::Float32x3,
     };
+    const OFFSET_BYTES: usize = 0;
 }
 
 impl<const N: usize> Vertex for [f64; N] {
@@ -58,12 +59,14 @@ impl<const N: usize> Vertex for [f64; N] {
         0..3 => panic!("a position in `f64` has three coordinates"),
         _ => VertexFormat::Float64x3,
     };
+    const OFFSET_BYTES: usize = 0;
 }
 
 macro_rules! vertices {
     ($($vector:ty => $format:ident),*) => {$(
         impl Vertex for $vector {
             const FORMAT: VertexFormat = VertexFormat::$format;
+            const OFFSET_BYTES: usize = 0;
         }
     )*};
 }
