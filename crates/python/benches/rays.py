@@ -21,17 +21,15 @@ def compare(name: str, mesh: trimesh.Trimesh, kind: str, rays: np.ndarray) -> No
         lambda: open3d_scene(mesh).cast_rays(tensor),
         lambda: xrq.Scene.from_trimesh(mesh, device="cpu").cast(rays),
     )
-    auto = xrq.Scene.from_trimesh(mesh)
-    on_gpu = f"{len(rays) / race(lambda: auto.cast(rays))[0] / 1e6:.0f}" if auto.device == "gpu" else ""
     print(
         f"| {name} | {len(rays):,} {kind} | {len(rays) / times[0] / 1e6:.1f} | {times[0] / times[1]:.2f}x"
-        f" | {times[2] / times[3]:.2f}x | {differing.sum()} | {on_gpu} |"
+        f" | {times[2] / times[3]:.2f}x | {differing.sum()} |"
     )
 
 
 warnings.simplefilter("ignore", xrq.XrqWarning)
-print("| Mesh | Rays | Open3D, Mrays/s | xrq | With building | Rays that differ | xrq on a GPU, Mrays/s |")
-print("|---|---|--:|--:|--:|--:|--:|")
+print("| Mesh | Rays | Open3D, Mrays/s | xrq | With building | Rays that differ |")
+print("|---|---|--:|--:|--:|--:|")
 for name, mesh in meshes():
     random = np.random.default_rng(1)
     scattered = np.hstack([random.uniform(*mesh.bounds, (1 << 21, 3)), random.normal(size=(1 << 21, 3))])

@@ -11,10 +11,9 @@ scene = xrq.Scene.open(sys.argv[1])
 low, high = scene.bounds
 reach = np.max(high - low) / 2
 
-# The lidar spins about its own z, which this pose turns to the scene's y.
-pose = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+pose = np.eye(4)
 pose[:3, 3] = low + (high - low) * [0.5, 0.3, 0.5]
-beams = xrq.lidar(pose, elevations_degrees=np.linspace(-45, 15, 64), azimuths=2048)
+beams = xrq.lidar(pose, elevations_degrees=np.linspace(-45, 15, 64), azimuths=2048, up="y")
 hits = scene.cast(beams, t_max=reach, fields=["t", "position"])
 points = hits.position[hits.is_hit]
 print(f"{len(points)} of {hits.t.size} beams came back")

@@ -139,6 +139,25 @@ def test_bad_rays_are_named(arguments: tuple, options: dict, error: type, messag
         xrq.Scene.from_mesh(*SHEET, device="cpu").cast(*arguments, **options)
 
 
+def test_a_lidar_spins_about_the_axis_that_is_up() -> None:
+    about_z, about_y = (xrq.lidar(np.eye(4), [0, 90], 4, up=up).rays()[1] for up in ("z", "y"))
+    np.testing.assert_allclose(about_z[:, :2], [[[1, 0, 0], [0, 1, 0]], [[0, 0, 1]] * 2], atol=1e-6)
+    np.testing.assert_allclose(about_y[:, :2], [[[0, 0, -1], [-1, 0, 0]], [[0, 1, 0]] * 2], atol=1e-6)
+    with pytest.raises(TypeError, match="azimuths must be one whole number"):
+        xrq.lidar(np.eye(4), [0], np.arange(4))
+
+
+def test_any_field_that_can_tells_the_hits() -> None:
+    scene, ways = (
+        xrq.Scene.from_mesh([[0, 0, 1], [4, 0, 1], [0, 4, 1]], [[0, 1, 2]], device="cpu"),
+        [[0, 0, 1], [1, 0, 0]],
+    )
+    for field in ["t", "status", "normal", "position", "instance", "geometry", "primitive"]:
+        assert scene.cast([1, 1, 0], ways, fields=["uv", field]).is_hit.tolist() == [True, False]
+    with pytest.raises(ValueError, match="name `t` in `fields`"):
+        _ = scene.cast([1, 1, 0], ways, fields=["uv"]).is_hit
+
+
 def test_a_field_that_was_not_asked_for_says_so() -> None:
     with pytest.raises(AttributeError, match="name it in `fields`"):
         _ = xrq.Scene.from_mesh(*SHEET, device="cpu").cast([1, 1, 0], [0, 0, 1]).position

@@ -67,6 +67,8 @@ def mesh(vertices: ArrayLike, faces: ArrayLike) -> tuple[NDArray[np.float64], ND
 
 def count(name: str, value: SupportsIndex) -> int:
     """The length of an axis."""
+    if np.ndim(value):  # type: ignore[arg-type]
+        raise TypeError(f"{name} must be one whole number, not an array")
     if not 0 <= operator.index(value) <= 2**24:
         raise ValueError(f"{name} is {value}, but must be from 0 to {2**24}")
     return operator.index(value)

@@ -1,12 +1,15 @@
 """The rays of cameras and of a spinning lidar."""
 
 from dataclasses import dataclass
+from typing import Final, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import count, matrix, numbers, vectors
+
+_LIDAR_AXES: Final = {"z": np.eye(4), "y": np.array([[0.0, -1, 0, 0], [0, 0, 1, 0], [-1, 0, 0, 0], [0, 0, 0, 1]])}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +58,18 @@ def orthographic(pose: ArrayLike, span: float, width: int, height: int) -> Patte
     return _picture("orthographic", pose, span, width, height)
 
 
-def lidar(pose: ArrayLike, elevations_degrees: ArrayLike, azimuths: int) -> Pattern:
+def lidar(pose: ArrayLike, elevations_degrees: ArrayLike, azimuths: int, *, up: Literal["y", "z"] = "z") -> Pattern:
     """One turn of a lidar: a row for each beam's elevation, with `azimuths` even steps in it.
 
-    The lidar spins about the +z of `pose`, from +x toward +y. A hit's t is its range, if the pose has no scale.
+    The lidar spins about the +z of `pose`, from +x toward +y. With `up="y"`, as for glTF and for poses from `look_at`,
+    it spins about +y, from -z toward -x. A hit's t is its range, if the pose has no scale.
     """
+    if up not in _LIDAR_AXES:
+        raise ValueError(f"up is {up!r}, but must be 'y' or 'z'")
     elevations = numbers("elevations_degrees", elevations_degrees).ravel()
     shape = len(elevations), count("azimuths", azimuths)
-    return Pattern(shape, "lidar", (matrix("pose", pose), np.array([azimuths, *elevations], np.float64)))
+    turned = matrix("pose", pose) @ _LIDAR_AXES[up]
+    return Pattern(shape, "lidar", (turned, np.array([azimuths, *elevations], np.float64)))
 
 
 def _picture(form: str, pose: ArrayLike, extent: float, width: int, height: int) -> Pattern:

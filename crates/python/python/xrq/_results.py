@@ -1,6 +1,6 @@
 """What queries give back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Final
@@ -52,6 +52,14 @@ class Fields:
         return f"{type(self).__name__}({', '.join(f'{name}={array!r}' for name, array in vars(self).items())})"
 
 
+_TELLS_A_HIT: Final[dict[str, Callable[[NDArray[Any]], Any]]] = {
+    "t": np.isfinite,
+    "status": lambda status: status == Status.HIT,
+    "normal": lambda normal: normal.any(axis=-1),
+    "position": lambda position: np.isfinite(position[..., 0]),
+} | dict.fromkeys(("instance", "geometry", "primitive"), lambda ids: ids != NO_ID)
+
+
 class Hits(Fields):
     """The first hit of each ray."""
 
@@ -88,8 +96,11 @@ class Hits(Fields):
 
     @property
     def is_hit(self) -> NDArray[np.bool_]:
-        """Whether each ray hit anything. It needs `t`."""
-        return np.isfinite(self.t)
+        """Whether each ray hit anything. Any field but `uv` and `front_face` tells."""
+        for name, array in vars(self).items():
+            if tells := _TELLS_A_HIT.get(name):
+                return tells(array)
+        raise ValueError("`uv` and `front_face` do not tell a hit from a miss: name `t` in `fields` too")
 
 
 class ClosestPoints(Fields):
