@@ -27,6 +27,8 @@ struct Member {
     wish: Wish,
     pose: Pose,
     placed: Option<Placed>,
+    /// Whether the scene refused it at the last try, which a warning has then told.
+    is_refused: bool,
 }
 
 struct Placed {
@@ -65,7 +67,7 @@ impl Members {
         if !wish.transform.is_finite() && old.is_none_or(|old| old.transform.is_finite()) {
             warn!("Entity {entity} is not traced while its transform is not finite");
         }
-        let new = || Member { wish, pose: default(), placed: None };
+        let new = || Member { wish, pose: default(), placed: None, is_refused: false };
         self.members.entry(entity).or_insert_with(new).wish = wish;
         self.affected.insert(entity);
     }
@@ -99,8 +101,11 @@ impl Members {
         // Draining would keep the capacity of the busiest frame, which every later one would search.
         for entity in std::mem::take(&mut self.affected) {
             let Some(member) = self.members.get_mut(&entity) else { continue };
-            match member.place(device, scene, tlas, shapes.offer(&member.wish.key)) {
+            let result = member.place(device, scene, tlas, shapes.offer(&member.wish.key));
+            let was_refused = std::mem::replace(&mut member.is_refused, result.is_err());
+            match result {
                 Ok(needs_pose) => self.unposed.extend(needs_pose.then_some(entity)),
+                Err(_) if was_refused => {}
                 Err(error) => warn!("Entity {entity} is not traced: {error}"),
             }
         }
@@ -157,8 +162,12 @@ impl Member {
         let instance =
             |blas| Instance { mask, id, ..Instance::new(blas, transform.to_cols_array_2d()) };
         if let Some(Placed { blas, handle, .. }) = self.placed {
-            scene.set_instance(tlas, handle, instance(blas))?;
-            return Ok(false);
+            let result = scene.set_instance(tlas, handle, instance(blas));
+            // It must not go on casting a shadow from where it was.
+            if let Some(old) = self.placed.take_if(|_| result.is_err()) {
+                old.remove(scene, tlas)?;
+            }
+            return Ok(result.map(|_| false)?);
         }
         let (blas, is_copy) = match &*tree {
             Tree::Rigid(blas) => (*blas, false),
