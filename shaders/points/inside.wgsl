@@ -65,5 +65,6 @@ fn xrq_signed_distance(tlas: u32, point: vec3f, radius: f32) -> f32 {
 /// The same, among the instances whose masks share a bit with `mask`.
 fn xrq_signed_distance_masked(tlas: u32, mask: u32, point: vec3f, radius: f32) -> f32 {
     let size = xrq_closest_point_masked(tlas, mask, point, radius).distance;
-    return select(size, -size, size > 0.0 && xrq_is_inside_masked(tlas, mask, point));
+    // An invalid radius comes back as it was given, and must not read as inside.
+    return select(abs(size), -size, size > 0.0 && xrq_is_inside_masked(tlas, mask, point));
 }

@@ -202,7 +202,7 @@ fn invalid_queries_say_so_and_find_nothing() {
             assert!(answer.closest.status() == HitStatus::Invalid && !answer.closest.is_found());
             assert_eq!((answer.statuses, answer.counts), ([HitStatus::Invalid as u32; 2], [0; 2]));
         }
-        assert_eq!([answers[0].is_inside, answers[1].is_inside], [0; 2]);
+        assert_eq!([0, 1, 2].map(|ask| answers[ask].is_inside), [0; 3]);
     });
 }
 
