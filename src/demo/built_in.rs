@@ -83,7 +83,14 @@ fn sheet(cells: [u32; 2], position: impl Fn(Vec2) -> Vec3) -> Part {
     let row = cells[0] + 1;
     let corners = (0..cells[1]).flat_map(|y| (0..cells[0]).map(move |x| y * row + x));
     let triangles = corners.flat_map(|i| [[i, i + row, i + 1], [i + 1, i + row, i + row + 1]]);
-    Part::new(grid(cells).map(position).collect(), triangles.collect())
+    let positions = Vec::from_iter(grid(cells).map(position));
+    // At a pole, one triangle of each quad has no area.
+    let has_area = |triangle: &[u32; 3]| {
+        let [a, b, c] = triangle.map(|corner| positions[corner as usize]);
+        a != b && b != c && c != a
+    };
+    let triangles = triangles.filter(has_area).collect();
+    Part::new(positions, triangles)
 }
 
 /// The point at `turns` around the y axis. Whole turns give the same bits, which closes seams.
