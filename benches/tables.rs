@@ -94,13 +94,14 @@ const TABLES: [Table; 8] = [
     Table {
         name: "obvhs-medium",
         scenes: SMALL,
-        options: "",
+        // xrq builds every merged tree, so with one the rays would hardly meet obvhs's.
+        options: "--merge-budget 0",
         columns: &[["obvhs medium", "--trees @/medium.xrq"], ["Runtime", ""]],
     },
     Table {
         name: "obvhs-slowest",
         scenes: SMALL,
-        options: "--builder offline",
+        options: "--builder offline --merge-budget 0",
         columns: &[["obvhs slowest", "--trees @/slowest.xrq"], ["Offline", ""]],
     },
     Table {
