@@ -83,10 +83,10 @@ pub const MAX_NODE_DEPTH: usize = 1 << 16;
 /// The most vertices, indices or instances that a glTF accessor may claim without storing them.
 pub const MAX_UNSTORED_ELEMENTS: usize = 1 << 16;
 
-/// The most texels along either side of an alpha image.
+/// The most texels along either side of an image.
 pub const MAX_IMAGE_SIDE: usize = 1 << 14;
 
-/// The most texels in all the alpha images of one scene file.
+/// The most texels in all the images of one scene file.
 pub const MAX_FILE_TEXELS: usize = 1 << 30;
 
 /// The most TLASes of one scene that hardware traces. Any others are traced in software.

@@ -13,6 +13,10 @@ fn xrq_i_is_triangles(link: u32) -> bool {
     return i32(link) < 0;
 }
 
+fn xrq_i_words(row: u32) -> vec4u {
+    return xrq_i_scene[row];
+}
+
 fn xrq_i_floats(row: u32) -> vec4f {
     return bitcast<vec4f>(xrq_i_scene[row]);
 }

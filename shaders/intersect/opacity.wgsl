@@ -50,7 +50,7 @@ fn xrq_i_mask_point(a: vec3f, b: vec3f, c: vec3f, uv: vec2f) -> vec3f {
 // The alpha test of the triangle whose `MaskedCorners` start at `row`.
 fn xrq_i_passes_mask(row: u32, uv: vec2f) -> bool {
     let point = xrq_i_mask_point(xrq_i_floats(row).xyz, xrq_i_floats(row + 1u).xyz, xrq_i_floats(row + 2u).xyz, uv);
-    let header = xrq_i_scene[row - xrq_i_scene[row].w];
+    let header = xrq_i_words(row - xrq_i_words(row).w);
     let footprint = xrq_i_footprint(point.xy, vec2(header.z & 0xffffu, header.z >> 16u), header.w);
     let at = footprint.texels / 4u;
     let words = vec4(xrq_i_word(header.x, at.x), xrq_i_word(header.x, at.y), xrq_i_word(header.x, at.z), xrq_i_word(header.x, at.w));

@@ -1,26 +1,12 @@
 //! Moves a raycaster's instances, and keeps its origin and its bounds with them.
 
-use glam::{Affine3A, BVec3, DAffine3, DVec3, Vec3};
+use glam::{Affine3A, DAffine3, DVec3};
 
 use super::{RaycastError, Raycaster, Warning};
 use crate::Aabb;
 
 /// The origin follows a scene that has moved this many times its size away from it.
 const FAR: f32 = 16.0;
-
-fn moved(bounds: Aabb, transform: Affine3A) -> Aabb {
-    let corner =
-        |n| Vec3::select(BVec3::new(n & 1 == 0, n & 2 == 0, n & 4 == 0), bounds.min, bounds.max);
-    Aabb::of_points(
-        (0..8).filter(|_| !bounds.is_empty()).map(|n| transform.transform_point3(corner(n))),
-    )
-}
-
-fn common(a: Aabb, b: Aabb) -> Aabb {
-    Some(Aabb::new(a.min.max(b.min), a.max.min(b.max)))
-        .filter(|both| !both.is_empty())
-        .unwrap_or(Aabb::EMPTY)
-}
 
 fn is_regular(transform: Affine3A) -> bool {
     transform.is_finite() && transform.matrix3.as_dmat3().determinant() != 0.0
@@ -46,11 +32,11 @@ impl Raycaster {
                     .map(|own| origin + own.transform.translation.as_dvec3()),
             );
         }
+        let own = self.model.instances.get(instance).filter(|own| is_regular(own.transform));
         let before = self
-            .model
-            .instances
-            .get(instance)
-            .map(|own| (own.transform, self.instance_bounds(instance)));
+            .strays
+            .zip(own)
+            .map(|(strays, own)| (strays, own.transform, self.instance_bounds(instance)));
         self.place(
             instance,
             DAffine3 {
@@ -63,17 +49,14 @@ impl Raycaster {
         if !is_regular(now) {
             self.warn(Warning::InactiveInstances { count: 1, first: instance });
         }
-        match self.strays.zip(before.filter(|(old, _)| is_regular(*old))) {
+        match before {
             // What the instance had of the bulk and of the strays goes with it.
-            Some((strays, (old, old_bounds))) => {
+            Some((strays, old, old_bounds)) => {
+                let change = now.as_daffine3() * old.as_daffine3().inverse();
                 let grown = |part: Aabb| {
-                    part.union(common(
-                        moved(
-                            common(part, old_bounds),
-                            (now.as_daffine3() * old.as_daffine3().inverse()).as_affine3a(),
-                        ),
-                        bounds,
-                    ))
+                    part.union(
+                        part.intersection(old_bounds).transformed(change).intersection(bounds),
+                    )
                 };
                 (self.bulk, self.strays) = (grown(self.bulk), Some(grown(strays)));
             }
@@ -135,7 +118,9 @@ impl Raycaster {
     fn instance_bounds(&self, instance: usize) -> Aabb {
         let own = &self.model.instances[instance];
         let blas = own.blas.filter(|_| is_regular(own.transform));
-        blas.map_or(Aabb::EMPTY, |blas| moved(self.model.blases[blas].bounds(), own.transform))
+        blas.map_or(Aabb::EMPTY, |blas| {
+            self.model.blases[blas].bounds().transformed(own.transform.as_daffine3())
+        })
     }
 
     /// A merged tree keeps its box around the places that its instances have left.
@@ -143,6 +128,6 @@ impl Raycaster {
         let placed = (0..self.places.len())
             .map(|instance| self.instance_bounds(instance))
             .reduce(Aabb::union);
-        placed.map_or(bounds, |placed| common(bounds, placed))
+        placed.map_or(bounds, |placed| bounds.intersection(placed))
     }
 }

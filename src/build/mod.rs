@@ -106,7 +106,7 @@ impl Blas {
     }
 
     /// The most that [`size_bytes`](Self::size_bytes) can be for so many triangles or boxes in so many
-    /// geometries, if none has an [`Opacity`]. Usual meshes take a quarter to a third of it.
+    /// geometries, if none has an [`Opacity`]. Usual meshes take a fifth to a quarter of it.
     pub fn max_size_bytes(primitives: usize, geometries: usize, options: &BuildOptions) -> u64 {
         let primitives = primitives.min(MAX_PRIMITIVES);
         let references = (primitives + options.spare_references(primitives)) as u64;

@@ -1,7 +1,7 @@
 //! Axis-aligned boxes.
 
 use bytemuck::{Pod, Zeroable};
-use glam::Vec3;
+use glam::{DAffine3, Vec3};
 
 /// An axis-aligned box, laid out as DXR's: six `f32`.
 #[repr(C)]
@@ -37,6 +37,23 @@ impl Aabb {
     #[must_use]
     pub fn union(self, other: Self) -> Self {
         Self { min: self.min.min(other.min), max: self.max.max(other.max) }
+    }
+
+    /// The box that both hold.
+    pub(crate) fn intersection(self, other: Self) -> Self {
+        let both = Self { min: self.min.max(other.min), max: self.max.min(other.max) };
+        if both.is_empty() { Self::EMPTY } else { both }
+    }
+
+    /// The box around this one's corners under `transform`, to the nearest `f32`.
+    pub(crate) fn transformed(self, transform: DAffine3) -> Self {
+        if self.is_empty() {
+            return Self::EMPTY;
+        }
+        let (min, max) = (self.min.as_dvec3(), self.max.as_dvec3());
+        let centre = transform.transform_point3((min + max) * 0.5);
+        let radius = transform.matrix3.abs() * ((max - min) * 0.5);
+        Self::new((centre - radius).as_vec3(), (centre + radius).as_vec3())
     }
 
     /// Whether the box holds no point.

@@ -34,7 +34,7 @@ pub enum SceneError {
     DeviceLimit { limit: &'static str, size_bytes: u64, allowed: u64 },
     #[error(
         "{work} needs the device's `{limit}` to be at least {needed}, and it is {allowed}: request \
-         that, as `Scene::required_limits` does, or use another adapter"
+         that in the device's `required_limits`, or use another adapter"
     )]
     LimitTooLow { work: &'static str, limit: &'static str, needed: u64, allowed: u64 },
     #[error("the device gave no memory for an upload of {size_bytes} bytes: it is full or lost")]

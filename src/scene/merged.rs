@@ -6,7 +6,7 @@ use glam::Vec3;
 
 use super::merging::{Listing, are_sparse};
 use super::open::Piece;
-use super::placed::{Placed, Subtree, transformed};
+use super::placed::{Placed, Subtree};
 use super::store::Tenant;
 use super::{BlasHandle, Store, TlasHandle};
 use crate::format::{
@@ -278,9 +278,8 @@ impl Merged {
 
 /// A box that every merged leaf of an instance meets.
 fn box_of(record: &InstanceRecord, reader: Reader<'_>) -> Aabb {
-    let [min, max] =
-        transformed(&record.transform().as_daffine3(), reader.node(record.entry.row()).bounds());
-    let bounds = Aabb::new(min.as_vec3(), max.as_vec3());
+    let bounds =
+        reader.node(record.entry.row()).bounds().transformed(record.transform().as_daffine3());
     bounds.padded(bounds.extent().max_element() / 1024.0)
 }
 

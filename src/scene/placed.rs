@@ -1,6 +1,6 @@
 //! An instance once it is checked: its inverse transform, its record, and its boxes in the world.
 
-use glam::{Affine3A, DAffine3, DMat3, DVec3, Mat3A, Mat4, Vec3A, Vec4};
+use glam::{Affine3A, DMat3, DVec3, Mat3A, Mat4, Vec3A, Vec4};
 
 use super::{BlasEntry, InstanceFault};
 use crate::format::{InstanceRecord, Kind, Link, Node, Reader, RowIndex};
@@ -185,13 +185,6 @@ fn invert(m: DMat3) -> Option<Mat3A> {
 #[inline]
 pub(super) fn largest_entry(m: Mat3A) -> f32 {
     m.x_axis.abs().max(m.y_axis.abs()).max(m.z_axis.abs()).max_element()
-}
-
-pub(super) fn transformed(transform: &DAffine3, bounds: Aabb) -> [DVec3; 2] {
-    let (min, max) = (bounds.min.as_dvec3(), bounds.max.as_dvec3());
-    let centre = transform.transform_point3((min + max) * 0.5);
-    let radius = transform.matrix3.abs() * ((max - min) * 0.5);
-    [centre - radius, centre + radius]
 }
 
 /// The corners of the box around `bounds` under `linear`.

@@ -20,7 +20,7 @@ pub(super) const STEP_ROWS: usize = 2;
 
 /// The bytes of scratch, and of keys, that an item takes.
 const ITEM_BYTES: [u64; 2] = [60, 32];
-/// A batch takes no more scratch than this, unless one tree does.
+/// A batch takes no more scratch than this, unless one tree does. Its keys come on top.
 const BATCH_BYTES: u64 = 64 << 20;
 
 /// A BLAS in up to this many buffers is fitted once for each. The points of one in more are collected first.
