@@ -1,4 +1,4 @@
-# `make demo` renders the built-in scene to ao.png, and `make test` runs every test.
+# `make demo` renders the built-in scene to ao.png, and `make test` tests the library, the program and the examples.
 
 # `make test FEATURES=window,eframe` tests the viewer, the eframe example and wgpu 30 beside 31 too.
 FEATURES ?= cli
