@@ -96,13 +96,13 @@ const TABLES: [Table; 8] = [
         scenes: SMALL,
         // xrq builds every merged tree, so with one the rays would hardly meet obvhs's.
         options: "--merge-budget 0",
-        columns: &[["obvhs medium", "--trees @/medium.xrq"], ["Runtime", ""]],
+        columns: &[["obvhs medium", "--trees @/medium.xrq --merge-budget 0"], ["Runtime", ""]],
     },
     Table {
         name: "obvhs-slowest",
         scenes: SMALL,
         options: "--builder offline --merge-budget 0",
-        columns: &[["obvhs slowest", "--trees @/slowest.xrq"], ["Offline", ""]],
+        columns: &[["obvhs slowest", "--trees @/slowest.xrq --merge-budget 0"], ["Offline", ""]],
     },
     Table {
         name: "trace-ray",
