@@ -25,7 +25,7 @@ impl Face {
     fn all(random: &mut Random) -> Vec<Self> {
         let mut faces = Vec::new();
         for exponent in (-10..=20).step_by(3) {
-            for (tilt, thinness) in [0.0, 1e-4, 1.0].map(|t| [(t, 1.0), (t, 200.0)]).concat() {
+            for (tilt, thinness) in [0.0, 1e-4, 1.0].map(|t| [(t, 1.0), (t, 500.0)]).concat() {
                 let size = 2f32.powi(exponent) * random.between(1.0, 1.4);
                 let turn =
                     Mat3::from_axis_angle(random.direction(), tilt * random.between(1.0, 3.0))
