@@ -1,6 +1,6 @@
 //! The bound on the error of t that `docs/guarantees.md` states, and spawn points held to it.
 
-use xrq::glam::{DVec3, Mat3, Vec3};
+use xrq::glam::{Affine3A, DVec3, Mat3, Vec3, vec3};
 
 use crate::harness::job::Job;
 use crate::harness::random::{Random, for_seeds};
@@ -110,6 +110,63 @@ fn the_error_of_t_follows_the_normal_and_not_the_size() {
                     let is_level = face.sides.min_element() == 0.0;
                     assert!(!is_level || error <= exact * 2f64.powi(-20), "{face:?}, {job:?}");
                 }
+            }
+        }
+    });
+}
+
+/// A level triangle around the origin that holds the square from -1 to 1, times `size`.
+fn floor(size: f32) -> Triangle {
+    [vec3(-4.0, 0.0, -2.0), vec3(4.0, 0.0, -2.0), vec3(0.0, 0.0, 4.0)].map(|corner| corner * size)
+}
+
+#[test]
+fn faces_are_resolved_over_the_whole_range_of_sizes() {
+    let sizes: Vec<_> = (-100..=54).step_by(2).map(|exponent| 2f32.powi(exponent)).collect();
+    let world = world_of(sizes.iter().map(|&size| vec![floor(size)]));
+    let mut jobs = Vec::new();
+    for (tlas, &size) in (0..).zip(&sizes) {
+        // The second passes through the triangle's box, beside the triangle.
+        let origins = [vec3(0.5, 1.0, 0.25), vec3(3.0, 1.0, 3.0)];
+        jobs.extend(origins.map(|origin| Job { tlas, ..Job::new(origin * size, Vec3::NEG_Y) }));
+    }
+    for run in Trial::new(&world, &jobs).on_edges().in_software().runs() {
+        for (size, pair) in sizes.iter().zip(run.outcomes.chunks(2)) {
+            let [inside, beside] = [pair[0].hit(), pair[1].hit()];
+            assert!(inside.hit_name().is_some() && beside.hit_name().is_none(), "{size:e}");
+            assert!((inside.t / size - 1.0).abs() <= 2f32.powi(-20), "{size:e}: {:e}", inside.t);
+        }
+    }
+}
+
+#[test]
+fn an_instance_moves_a_ray_by_a_share_of_its_distance_from_the_instance() {
+    for_seeds(|random| {
+        let transforms = random.many(32, |random| {
+            let linear = random.rotation() * random.between(-4.0, 4.0).exp2();
+            Affine3A::from_mat3_translation(linear, random.point() * 1e4)
+        });
+        let world = World {
+            meshes: vec![vec![triangles([floor(1e3)], OPAQUE)]],
+            tlases: transforms.iter().map(|&transform| vec![Placement::at(0, transform)]).collect(),
+        };
+        let mut jobs = Vec::new();
+        for (tlas, transform) in (0..).zip(&transforms) {
+            let down = transform.transform_vector3(Vec3::NEG_Y).normalize();
+            jobs.extend(random.many(RAYS, |random| {
+                let above = (random.point() * 1e3).with_y(1.0);
+                Job { tlas, ..Job::new(transform.transform_point3(above), down) }
+            }));
+        }
+        for run in Trial::new(&world, &jobs).on_edges().in_software().runs() {
+            assert_eq!(run.hit_count(), jobs.len());
+            for (job, t) in jobs.iter().zip(run.ts()) {
+                let transform = transforms[job.tlas as usize].as_daffine3();
+                let normal = transform.z_axis.cross(transform.x_axis);
+                let offset = job.ray.origin.as_dvec3() - transform.translation;
+                let exact = -normal.dot(offset) / normal.dot(job.ray.direction.as_dvec3());
+                let bound = offset.length() * 2f64.powi(-21) + exact * 2f64.powi(-20);
+                assert!((f64::from(t) - exact).abs() <= bound, "{t} is not {exact}: {job:?}");
             }
         }
     });
