@@ -167,13 +167,11 @@ fn an_entity_that_flies_out_of_range_is_named_once_and_leaves_no_shadow() {
     let mut stage = Stage::alone().sunny();
     let cube = stage.cube(ALOFT);
     let dark = stage.check();
-    stage.entity(cube).insert(Unjudged);
     for x in [1e18, 2e18, 3e18] {
         stage.place(cube, [x, 0.0, 0.0]);
         stage.frames(1);
     }
     assert_eq!((stage.complaints().len(), stage.check()), (1, 0));
-    stage.entity(cube).remove::<Unjudged>();
     stage.place(cube, ALOFT);
     assert_eq!(stage.check(), dark);
 }

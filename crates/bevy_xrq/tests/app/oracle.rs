@@ -8,6 +8,7 @@ use bevy::mesh::skinning::{SkinnedMesh, SkinnedMeshInverseBindposes};
 use bevy::prelude::*;
 use bevy_xrq::NotTraced;
 use bevy_xrq::xrq::cpu::{Candidate, Verdict};
+use bevy_xrq::xrq::limits::MAX_COORDINATE;
 use bevy_xrq::xrq::{self, Blas, Hit, HostScene, Instance, TlasHandle, TraceOptions, Triangles};
 
 use crate::stage::{Picture, TO_SUN};
@@ -56,6 +57,10 @@ impl<'a> Oracle<'a> {
         let (mut scene, mut instances, mut objects) = (HostScene::new(), Vec::new(), Vec::new());
         for entity in meshes.iter(world).filter(|e| e.get::<InheritedVisibility>().unwrap().get()) {
             let Some(object) = Object::new(world, entity) else { continue };
+            let is_far = |corner: &Vec3| corner.abs().max_element() > MAX_COORDINATE;
+            if object.triangles.as_flattened().iter().any(is_far) {
+                continue;
+            }
             let corners: Vec<_> =
                 object.triangles.as_flattened().iter().map(Vec3::to_array).collect();
             let blas = Blas::build(&[Triangles::unindexed(&corners)], &default()).unwrap();
