@@ -52,12 +52,13 @@ class Fields:
         return f"{type(self).__name__}({', '.join(f'{name}={array!r}' for name, array in vars(self).items())})"
 
 
-_TELLS_A_HIT: Final[dict[str, Callable[[NDArray[Any]], Any]]] = {
+_TELLS_A_HIT: Final[dict[str, Callable[[NDArray[Any]], NDArray[np.bool_]]]] = {
     "t": np.isfinite,
     "status": lambda status: status == Status.HIT,
-    "normal": lambda normal: normal.any(axis=-1),
+    "normal": lambda normal: np.asarray(normal.any(axis=-1)),
     "position": lambda position: np.isfinite(position[..., 0]),
-} | dict.fromkeys(("instance", "geometry", "primitive"), lambda ids: ids != NO_ID)
+    **dict.fromkeys(("instance", "geometry", "primitive"), lambda ids: ids != NO_ID),
+}
 
 
 class Hits(Fields):
